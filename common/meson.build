@@ -1,0 +1,45 @@
+configure_file(
+  input: 'paths.hpp.in',
+  output: 'paths.hpp',
+  configuration: {
+    'version': meson.project_version(),
+    'libexec': libexec_dir,
+    'data': data_dir,
+    'sandbox': sandbox_dir,
+    'policy': policy_dir,
+  },
+)
+
+# Descriptors, ids and messages. Needs no library, so that static programs can use it.
+base_sources = files('channel.cpp', 'error.cpp', 'id.cpp', 'io.cpp')
+base_dep = declare_dependency(
+  link_with: static_library('base', base_sources, include_directories: top),
+  include_directories: top,
+)
+
+toml_dep = dependency('tomlplusplus', include_type: 'system')
+policy_dep = declare_dependency(
+  link_with: static_library(
+    'policy',
+    'policy/load.cpp',
+    'policy/quantity.cpp',
+    'policy/read_egress.cpp',
+    'policy/read_tenant.cpp',
+    'policy/section.cpp',
+    dependencies: [base_dep, fmt_dep, toml_dep],
+  ),
+  dependencies: [base_dep, fmt_dep],
+)
+
+# The event loop, and what a daemon needs around it.
+service_dep = declare_dependency(
+  link_with: static_library(
+    'service',
+    'link.cpp',
+    'log.cpp',
+    'loop.cpp',
+    'service.cpp',
+    dependencies: [policy_dep, systemd_dep],
+  ),
+  dependencies: [policy_dep, systemd_dep],
+)

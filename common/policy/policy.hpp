@@ -1,0 +1,134 @@
+// What the admin allows. Sizes are in bytes. The values here are the defaults; docs/policy.md
+// explains each key.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace cordon {
+
+using Duration = std::chrono::milliseconds;
+
+inline constexpr std::uint64_t kib = 1024;
+inline constexpr std::uint64_t mib = 1024 * kib;
+inline constexpr std::uint64_t gib = 1024 * mib;
+
+// Reads "FILE:LINE: KEY: what is wrong".
+class PolicyError : public std::runtime_error {
+public:
+    PolicyError(const std::string& where, const std::string& problem)
+        : std::runtime_error{where + ": " + problem} {}
+};
+
+// A value whose meaning is checked after loading, with the "FILE:LINE: KEY" to blame.
+struct Setting {
+    std::string text;
+    std::string where;
+};
+
+struct Limits {
+    double cpus = 2;
+    std::uint64_t memory = gib;
+    Duration wall_time = std::chrono::seconds{60};
+    std::uint64_t processes = 128;
+    std::uint64_t scratch = 512 * mib;
+    std::uint64_t scratch_files = 65536;
+    std::uint64_t output = 256 * mib;
+    std::uint64_t output_files = 256;
+    std::uint64_t input = 2 * gib;
+    std::uint64_t io = 0;  // read from disk each second; 0 is no limit
+    std::uint64_t open_files = 1024;
+    std::uint64_t file_size = 2 * gib;
+    std::uint64_t code = mib;
+    std::uint64_t request = 16 * mib;
+    std::uint64_t captured = 16 * mib;  // the key `stdout`: kept of each of the two streams
+    std::uint64_t log_rate = 64 * mib;  // read from those streams each second
+    std::uint64_t concurrent_jobs = 4;
+    std::uint64_t queued_jobs = 64;
+    std::uint64_t jobs_per_minute = 6000;
+    std::uint64_t storage = 10 * gib;
+    std::uint64_t workspace_storage = 10 * gib;
+};
+
+struct ArtifactPolicy {
+    std::string active_content = "download";
+    std::vector<Setting> allow_types;  // empty allows every type
+    std::uint64_t max_expansion = 100;
+    std::vector<Setting> scan_rules;
+};
+
+struct Retention {
+    Duration files = std::chrono::days{7};
+    Duration jobs = std::chrono::days{7};
+    Duration quarantine = std::chrono::days{7};
+    Duration audit = std::chrono::days{365};
+};
+
+struct EgressPolicy {
+    std::vector<Setting> allow;
+    std::vector<Setting> allow_private;
+    std::uint64_t max_request = 16 * mib;
+    std::uint64_t max_response = 256 * mib;
+    std::uint64_t max_connections = 256;
+    Duration timeout = std::chrono::seconds{30};
+};
+
+struct Operation {
+    std::string method = "GET";
+    Setting url;
+    Setting header;
+    Setting secret;
+};
+
+struct TenantPolicy {
+    std::vector<Setting> users;  // names or numbers
+    std::vector<Setting> groups;
+    std::string isolation = "namespace";
+    std::string accelerator = "kvm";
+    std::string image = "default";
+    bool require_workspace = false;
+    Limits limits;
+    ArtifactPolicy artifacts;
+    Retention retention;
+    EgressPolicy egress;
+    std::map<std::string, Operation> operations;
+
+    [[nodiscard]] bool reaches_out() const { return !egress.allow.empty() || !operations.empty(); }
+};
+
+// The table [host], which only defaults.toml may have.
+struct HostPolicy {
+    std::uint64_t concurrent_jobs = 16;
+    std::uint64_t queued_jobs = 512;
+    std::uint64_t templates = 8;
+    std::uint64_t ready_workers = 4;  // the most for one template
+    Duration template_idle = std::chrono::minutes{30};
+    std::uint64_t first_uid = 0x70000000;
+    std::uint64_t quarantine = 2 * gib;
+    std::string clamd;  // the path of its socket
+};
+
+// Whoever holds one of these keeps that policy through a reload.
+using TenantPolicyPtr = std::shared_ptr<const TenantPolicy>;
+
+struct Policy {
+    HostPolicy host;
+    TenantPolicyPtr defaults;
+    std::map<std::string, TenantPolicyPtr> tenants;
+
+    // Null for a name that is neither a file's nor a private tenant's.
+    [[nodiscard]] TenantPolicyPtr find(const std::string& tenant) const;
+};
+
+// A user whom no file names is the tenant "uid:NUMBER", which no file can be called.
+inline constexpr std::string_view private_tenant_prefix = "uid:";
+
+// Reads DIRECTORY/defaults.toml and DIRECTORY/tenants.d/*.toml. Throws PolicyError.
+Policy load_policy(const std::string& directory);
+
+}  // namespace cordon

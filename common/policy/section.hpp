@@ -1,0 +1,56 @@
+// One table of a policy file. Each reader leaves its target alone if the key is absent, which is
+// how a tenant's file overrides the defaults key by key, and throws PolicyError if it is wrong.
+#pragma once
+
+#include <functional>
+#include <initializer_list>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/policy/policy.hpp"
+
+namespace cordon {
+
+class Section {
+public:
+    using Reader = std::function<void(Section&)>;
+    struct Range {
+        std::uint64_t least;
+        std::uint64_t most = std::uint64_t{1} << 52;
+    };
+
+    // Once `read` returns, a key that it did not ask for is an error. Likewise for table().
+    static void read_file(const std::string& path, const Reader& read);
+    void table(std::string_view key, const Reader& read);
+    [[nodiscard]] std::vector<std::string> keys() const;
+
+    void flag(std::string_view key, bool& target);
+    void count(std::string_view key, std::uint64_t& target, Range range);
+    void fraction(std::string_view key, double& target, double least, double most);
+    void size(std::string_view key, std::uint64_t& target, Range range);
+    void duration(std::string_view key, Duration& target);
+    void text(std::string_view key, std::string& target);
+    void text(std::string_view key, Setting& target);
+    void choice(std::string_view key, std::string& target,
+                std::initializer_list<std::string_view> choices);
+    void list(std::string_view key, std::vector<Setting>& target);
+
+    [[noreturn]] void fail(std::string_view key, const std::string& problem) const;
+
+private:
+    struct Table;  // keeps toml++, which is slow to compile, out of this header
+    explicit Section(Table& table) : table_{table} {}
+    void read_all(const Reader& read);
+    Table& table_;
+};
+
+// The parts of a tenant's file, or of defaults.toml.
+void read_tenant(Section& file, TenantPolicy& tenant);
+void read_egress(Section& file, TenantPolicy& tenant);
+
+// Safe in a path, a unit's name and a log: letters, digits, '-' and '_'.
+bool is_plain_name(std::string_view name);
+
+}  // namespace cordon

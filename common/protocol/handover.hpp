@@ -1,0 +1,54 @@
+// collect.sock: how spawnd hands a job's descriptors to collectd. When the connection ends, its
+// staging directories go, and the jobs that it began and did not end are `sandbox_error`s.
+#pragma once
+
+#include "common/protocol/job.hpp"
+
+namespace cordon {
+
+struct Staging {
+    StagingId id;
+    CORDON_FIELDS(id)
+};
+
+// Makes the empty directory staging/ID, which spawnd mounts in a worker ahead of demand.
+struct MakeStaging {
+    static constexpr MessageKind kind = 200;
+    using Reply = Staging;
+    static CORDON_FIELDS()
+};
+
+// For a directory that no BeginJob will name.
+struct DropStaging {
+    static constexpr MessageKind kind = 201;
+    StagingId id;
+    CORDON_FIELDS(id)
+};
+
+// Links the inputs of a queued job of that tenant into the staging directory, and starts reading
+// its streams. The directory goes with the job, or at once if this fails.
+struct BeginJob {
+    static constexpr MessageKind kind = 202;
+    using Reply = Done;
+    JobId job;
+    std::string tenant;
+    StagingId staging;
+    Fd standard_output;
+    Fd standard_error;
+    std::optional<Fd> egress_reports;  // see egress.hpp
+    CORDON_FIELDS(job, tenant, staging, standard_output, standard_error, egress_reports)
+};
+
+// The reply means that the outputs are collected and the result is on disk.
+struct EndJob {
+    static constexpr MessageKind kind = 203;
+    using Reply = Done;
+    JobId job;
+    Outcome outcome;
+    // Both only if the main process ended by itself and the tree is gone.
+    std::optional<Fd> output_directory;
+    std::optional<Fd> value;  // a regular file of the job's making: the text of `value`
+    CORDON_FIELDS(job, outcome, output_directory, value)
+};
+
+}  // namespace cordon

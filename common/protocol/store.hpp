@@ -1,0 +1,219 @@
+// collect.sock: what brokerd can ask of collectd. Times are seconds since 1970. Someone else's id
+// and an unknown id both fail with `not_found`, in the same words.
+#pragma once
+
+#include "common/protocol/job.hpp"
+
+namespace cordon {
+
+struct Owner {
+    std::string tenant;
+    std::string workspace;  // empty for none
+    std::uint32_t uid = 0;  // who asks, for the audit log; no part of ownership
+    CORDON_FIELDS(tenant, workspace, uid)
+};
+
+enum class Origin : std::uint8_t { upload, shared, artifact, last = artifact };
+
+struct FileInfo {
+    FileId id;
+    std::string name;
+    std::string media_type;
+    std::uint64_t size = 0;
+    std::string sha256;
+    Origin origin = Origin::upload;
+    std::int64_t created_at = 0;
+    std::int64_t expires_at = 0;
+    bool active_content = false;
+    bool maybe_incomplete = false;
+    std::string table_preview;  // the first rows of a table, as UTF-8
+    CORDON_FIELDS(id, name, media_type, size, sha256, origin, created_at, expires_at,
+                  active_content, maybe_incomplete, table_preview)
+};
+
+// A PNG or JPEG that the inspector encoded.
+struct Picture {
+    std::string media_type;
+    std::string bytes;
+    CORDON_FIELDS(media_type, bytes)
+};
+
+struct Upload {
+    UploadId id;
+    Fd sink;  // write the content here, then close it
+    CORDON_FIELDS(id, sink)
+};
+
+struct BeginUpload {
+    static constexpr MessageKind kind = 400;
+    using Reply = Upload;
+    Owner owner;
+    std::string name;
+    Origin origin = Origin::upload;     // never `artifact`
+    std::optional<std::uint64_t> size;  // if known, so that a refusal comes first
+    std::optional<FileId> id;           // a shared file's, which was listed before its import
+    CORDON_FIELDS(owner, name, origin, size, id)
+};
+
+// Stores the upload if exactly `size` bytes came; otherwise says why collectd stopped reading.
+// An upload that is not finished soon after its sink closes is dropped.
+struct FinishUpload {
+    static constexpr MessageKind kind = 401;
+    using Reply = FileInfo;
+    Owner owner;
+    UploadId id;
+    std::uint64_t size = 0;
+    CORDON_FIELDS(owner, id, size)
+};
+
+// An upload that is already in memory.
+struct PutFile {
+    static constexpr MessageKind kind = 402;
+    using Reply = FileInfo;
+    Owner owner;
+    std::string name;
+    Fd content;  // a sealed file
+    CORDON_FIELDS(owner, name, content)
+};
+
+struct OpenedFile {
+    FileInfo file;
+    Fd content;  // read-only
+    std::optional<Picture> picture;
+    CORDON_FIELDS(file, content, picture)
+};
+
+struct OpenFile {
+    static constexpr MessageKind kind = 403;
+    using Reply = OpenedFile;
+    Owner owner;
+    FileId id;
+    CORDON_FIELDS(owner, id)
+};
+
+struct StatFile {
+    static constexpr MessageKind kind = 404;
+    using Reply = FileInfo;
+    Owner owner;
+    FileId id;
+    CORDON_FIELDS(owner, id)
+};
+
+struct FilePage {
+    std::vector<FileInfo> files;  // the newest first
+    std::string next_cursor;      // empty at the end
+    CORDON_FIELDS(files, next_cursor)
+};
+
+struct ListFiles {
+    static constexpr MessageKind kind = 405;
+    using Reply = FilePage;
+    Owner owner;
+    std::string cursor;
+    std::uint32_t count = 0;
+    CORDON_FIELDS(owner, cursor, count)
+};
+
+struct DeleteFile {
+    static constexpr MessageKind kind = 406;
+    using Reply = Done;
+    Owner owner;
+    FileId id;
+    CORDON_FIELDS(owner, id)
+};
+
+struct JobInput {
+    FileId id;
+    std::string name;  // below /work/input; in a request, empty for the file's own
+    CORDON_FIELDS(id, name)
+};
+
+struct CapturedStream {
+    std::string text;  // valid UTF-8: all of it, or its head and tail
+    bool truncated = false;
+    std::optional<FileId> file;
+    CORDON_FIELDS(text, truncated, file)
+};
+
+struct Rejection {
+    std::string name;
+    std::string reason;
+    std::string detail;
+    CORDON_FIELDS(name, reason, detail)
+};
+
+struct Denial {
+    std::string host;
+    std::string reason;
+    CORDON_FIELDS(host, reason)
+};
+
+struct JobRecord {
+    JobId id;
+    std::string language;
+    std::int64_t created_at = 0;
+    Outcome outcome;  // its status may be `queued` or `running` here
+    std::uint64_t collect_us = 0;
+    CapturedStream standard_output;
+    CapturedStream standard_error;
+    std::optional<std::string> value;
+    std::vector<JobInput> inputs;
+    std::vector<FileInfo> artifacts;
+    std::vector<Picture> pictures;  // of the first artifacts that have one; 500 KB in all
+    std::vector<Rejection> rejected;
+    std::vector<Denial> egress_denied;
+    CORDON_FIELDS(id, language, created_at, outcome, collect_us, standard_output, standard_error,
+                  value, inputs, artifacts, pictures, rejected, egress_denied)
+};
+
+// Checks the inputs, keeps them for the job, and records it as queued. A job that is still queued
+// when this connection ends becomes a `sandbox_error`.
+struct CreateJob {
+    static constexpr MessageKind kind = 407;
+    using Reply = JobRecord;
+    Owner owner;
+    std::string language;
+    std::string code_sha256;
+    std::vector<JobInput> inputs;
+    std::optional<std::vector<std::string>> outputs;  // absent for all
+    CORDON_FIELDS(owner, language, code_sha256, inputs, outputs)
+};
+
+// Ends a job that is still queued, as `cancelled` or `sandbox_error`. Ignored for any other.
+struct AbandonJob {
+    static constexpr MessageKind kind = 408;
+    JobId id;
+    JobStatus status = JobStatus::sandbox_error;
+    std::string fault;
+    CORDON_FIELDS(id, status, fault)
+};
+
+// From collectd, to the connection that created the job, once its final status is on disk.
+struct JobFinished {
+    static constexpr MessageKind kind = 409;
+    JobRecord job;
+    CORDON_FIELDS(job)
+};
+
+struct GetJob {
+    static constexpr MessageKind kind = 410;
+    using Reply = JobRecord;
+    Owner owner;
+    JobId id;
+    CORDON_FIELDS(owner, id)
+};
+
+struct JobList {
+    std::vector<JobRecord> jobs;  // the newest first, without streams or pictures
+    CORDON_FIELDS(jobs)
+};
+
+struct ListJobs {
+    static constexpr MessageKind kind = 411;
+    using Reply = JobList;
+    Owner owner;
+    std::uint32_t count = 0;
+    CORDON_FIELDS(owner, count)
+};
+
+}  // namespace cordon

@@ -1,0 +1,78 @@
+#include "common/service.hpp"
+
+#include <fcntl.h>
+#include <pwd.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+#include <systemd/sd-daemon.h>
+#include <systemd/sd-event.h>
+
+#include <csignal>
+
+#include "common/error.hpp"
+#include "common/log.hpp"
+#include "common/paths.hpp"
+
+namespace cordon {
+
+Listener::Listener(std::function<void(Fd)> accepted) : accepted_{std::move(accepted)} {
+    if (sd_listen_fds(1) != 1) throw std::runtime_error{"start this daemon by its socket unit"};
+    socket_.reset(SD_LISTEN_FDS_START);
+    check(::fcntl(socket_.get(), F_SETFL, O_NONBLOCK), "make the listener non-blocking");
+    watch_ = Source::watch(socket_, EPOLLIN, [this](auto) { accept_one(); });
+}
+
+void Listener::accept_one() {
+    Fd peer{::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    if (peer) return accepted_(std::move(peer));
+    // Out of descriptors, most likely: trying again at once would spin.
+    watch_.set_events(0);
+    pause_ = Source::after(std::chrono::milliseconds{50}, [this] { watch_.set_events(EPOLLIN); });
+}
+
+LivePolicy::LivePolicy(std::function<void(const Policy&)> adopt) : adopt_{std::move(adopt)} {
+    reload();
+    hangup_ = Source::on_signal(SIGHUP, [this] {
+        try {
+            reload();
+        } catch (const Refusal& refusal) {
+            log::error(std::string{"keeping the old policy: "} + refusal.what());
+        }
+    });
+}
+
+void LivePolicy::reload() {
+    try {
+        Policy loaded = load_policy(paths::policy);
+        if (adopt_) adopt_(loaded);
+        policy_ = std::move(loaded);
+    } catch (const PolicyError& error) {
+        throw Refusal{"invalid_argument", error.what()};
+    }
+}
+
+uid_t uid_of_user(const char* name) {
+    const passwd* entry = ::getpwnam(name);
+    if (entry == nullptr) throw std::runtime_error{std::string{"no user "} + name};
+    return entry->pw_uid;
+}
+
+int run_daemon(const std::function<void()>& start) {
+    try {
+        if (std::signal(SIGPIPE, SIG_IGN) == SIG_ERR) throw_errno("ignore SIGPIPE");
+        start();
+        return EXIT_SUCCESS;
+    } catch (const std::exception& error) {
+        log::error(error.what());
+        return EXIT_FAILURE;
+    }
+}
+
+void serve_until_stopped() {
+    const Source stop = Source::on_signal(SIGTERM, [] { sd_event_exit(event_loop(), 0); });
+    check_sd(sd_event_set_watchdog(event_loop(), 1), "feed the watchdog");
+    check_sd(sd_notify(0, "READY=1"), "report readiness");
+    check_sd(sd_event_loop(event_loop()), "run the event loop");
+}
+
+}  // namespace cordon

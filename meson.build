@@ -1,0 +1,46 @@
+project(
+  'cordon',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: [
+    'cpp_std=c++20',
+    'warning_level=2',
+    'werror=true',
+    'optimization=2',
+    'debug=false',
+    'b_pie=true',
+    'prefix=/usr',
+  ],
+)
+
+cpp = meson.get_compiler('cpp')
+top = include_directories('.')
+
+libexec_dir = get_option('prefix') / get_option('libexecdir') / 'cordon'
+data_dir = get_option('prefix') / get_option('datadir') / 'cordon'
+sandbox_dir = get_option('prefix') / 'lib' / 'cordon' / 'sandbox'
+policy_dir = '/etc/cordon'
+
+add_project_arguments(
+  '-Wshadow',
+  '-Wformat=2',
+  '-Wno-missing-field-initializers',
+  '-fstack-protector-strong',
+  '-fstack-clash-protection',
+  '-D_GLIBCXX_ASSERTIONS',
+  language: 'cpp',
+)
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
+
+systemd_dep = dependency('libsystemd', include_type: 'system')
+fmt_dep = dependency('fmt', include_type: 'system')
+json_dep = dependency('nlohmann_json', include_type: 'system')
+sodium_dep = dependency('libsodium', include_type: 'system')
+seccomp_dep = dependency('libseccomp', include_type: 'system')
+
+subdir('common')
+
+subdir('policy')
+
+subdir('tests/unit')

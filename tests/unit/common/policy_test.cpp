@@ -1,0 +1,105 @@
+#include "common/policy/policy.hpp"
+
+#include <doctest/doctest.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "common/id.hpp"
+#include "common/policy/quantity.hpp"
+
+namespace cordon {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+Policy load(const std::map<std::string, std::string>& files) {
+    const fs::path directory = fs::temp_directory_path() / random_id_text();
+    const std::shared_ptr<void> remove{nullptr, [&](void*) { fs::remove_all(directory); }};
+    fs::create_directories(directory / "tenants.d");
+    for (const auto& [name, text] : files) std::ofstream{directory / name} << text;
+    return load_policy(directory);
+}
+
+std::string error_of(const std::map<std::string, std::string>& files) {
+    try {
+        load(files);
+    } catch (const PolicyError& error) {
+        return error.what();
+    }
+    return "no error";
+}
+
+TEST_CASE("sizes as people type them") {
+    for (const char* text : {"512M", "512 MiB", "512mb", "0.5g", "524288K", "536870912", "512Mi"}) {
+        CHECK_MESSAGE(parse_size(text).value_or(0) == 512 * mib, std::string{text});
+    }
+    for (const char* text : {"", "M", "-1M", "1,5G", "5 parsecs", "1e3", "inf", "nan", "9999999T",
+                             "1 2", "0x10", "1G1"}) {
+        CHECK_MESSAGE(!parse_size(text), std::string{text});
+    }
+}
+
+TEST_CASE("durations as people type them") {
+    for (const char* text : {"90s", "90", "1.5m", "1.5 min", "90000ms", "90 Seconds"}) {
+        CHECK_MESSAGE(parse_duration(text).value_or(0s).count() == 90'000, std::string{text});
+    }
+    CHECK_FALSE(parse_duration("1m30s"));
+}
+
+TEST_CASE("a tenant overrides the defaults key by key, and arrays replace") {
+    const Policy policy = load({
+        {"defaults.toml",
+         "users = ['guest']\n[limits]\nmemory = '2G'\ncpus = 1\n[egress]\nallow = ['a', 'b']"},
+        {"tenants.d/acme.toml", "groups = [7]\n[limits]\ncpus = 0.5\n[egress]\nallow = ['c']"},
+        {"tenants.d/acme.toml~", "not TOML"},
+        {"tenants.d/.#acme.toml", "not TOML"},
+    });
+    const TenantPolicy& acme = *policy.find("acme");
+    CHECK(acme.limits.memory == 2 * gib);
+    CHECK(acme.limits.cpus == 0.5);
+    CHECK(acme.users.empty());
+    CHECK(acme.groups.at(0).text == "7");
+    CHECK(acme.egress.allow.size() == 1);
+    CHECK(policy.find("uid:1000")->limits.cpus == 1);
+    CHECK_FALSE(policy.find("other"));
+    CHECK_FALSE(policy.find("uid:../x"));
+}
+
+TEST_CASE("a file saved on Windows works") {
+    const Policy policy = load({{"defaults.toml",
+                                 "\xEF\xBB\xBF[limits]\r\nmemory = \"1g\"\r\n"
+                                 "wall_time = 5 # seconds\r\n"}});
+    CHECK(policy.defaults->limits.memory == gib);
+    CHECK(policy.defaults->limits.wall_time.count() == 5000);
+}
+
+TEST_CASE("an error names the file, the line and the key") {
+    const std::map<std::string, std::string> expected{
+        {"\n[limits]\nmemroy = '1G'", "a.toml:3: limits.memroy: unknown key"},
+        {"[limits]\nmemory = 'lots'", "a.toml:2: limits.memory: must be a size"},
+        {"[limits]\nmemory = 512", "a.toml:2: limits.memory: must be at least"},
+        {"[limits]\nprocesses = -1", "a.toml:2: limits.processes: must be a whole number"},
+        {"[limits]\ncpus = nan", "a.toml:2: limits.cpus: must be a number"},
+        {"[limits]\nmemory = 1G", "a.toml:2: "},
+        {"isolation = 'none'", "a.toml:1: isolation: must be \"namespace\" or"},
+        {"image = '../x'", "a.toml:1: image: "},
+        {"users = 'ann'", "a.toml:1: users: must be a list"},
+        {"[host]\ntemplates = 1", "a.toml:1: host: unknown key"},
+    };
+    for (const auto& [text, message] : expected) {
+        const std::string error = error_of({{"tenants.d/a.toml", text}});
+        CHECK_MESSAGE(error.find(message) != std::string::npos, error);
+    }
+}
+
+TEST_CASE("two tenants cannot claim one user") {
+    const std::string error = error_of(
+        {{"tenants.d/a.toml", "users = ['ann']"}, {"tenants.d/b.toml", "\nusers = ['ann']"}});
+    CHECK(error.find("b.toml:2: users: \"ann\" already belongs to the tenant a") !=
+          std::string::npos);
+}
+
+}  // namespace
+}  // namespace cordon

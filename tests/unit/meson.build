@@ -1,0 +1,9 @@
+# Unoptimised, which halves the time to compile them.
+unit_options = ['optimization=0']
+doctest_dep = declare_dependency(
+  link_whole: static_library('doctest_main', 'main.cpp', override_options: unit_options),
+  compile_args: ['-U_FORTIFY_SOURCE'],
+  include_directories: top,
+)
+
+subdir('common')
