@@ -43,3 +43,13 @@ service_dep = declare_dependency(
   ),
   dependencies: [policy_dep, systemd_dep],
 )
+
+utf8proc_dep = dependency('libutf8proc', include_type: 'system')
+file_name_dep = declare_dependency(
+  link_with: static_library(
+    'file_name',
+    'file_name.cpp',
+    dependencies: [base_dep, fmt_dep, utf8proc_dep],
+  ),
+  dependencies: [base_dep, fmt_dep],
+)
