@@ -41,6 +41,7 @@ seccomp_dep = dependency('libseccomp', include_type: 'system')
 
 subdir('common')
 subdir('collectd/inspector')
+subdir('egressd')
 
 subdir('policy')
 

@@ -78,11 +78,31 @@ struct EgressPolicy {
     Duration timeout = std::chrono::seconds{30};
 };
 
+struct OperationParam {
+    std::string description;
+    std::string in = "auto";  // or "path", "query" or "body"
+    bool required = false;
+    std::uint64_t max_length = 4096;
+    Setting pattern;
+    std::vector<Setting> choices;
+};
+
 struct Operation {
+    std::string description;
     std::string method = "GET";
-    Setting url;
+    Setting url;  // never shown to an agent
     Setting header;
     Setting secret;
+    Setting ca_file;
+    std::map<std::string, OperationParam> params;
+    std::uint64_t max_calls = 100;  // this and the sizes are totals for one job
+    std::uint64_t max_request = mib;
+    std::uint64_t max_response = 256 * mib;
+
+    // A call cannot leave out what the URL has a place for.
+    [[nodiscard]] bool needs(const std::string& param) const {
+        return params.at(param).required || url.text.find('{' + param + '}') != std::string::npos;
+    }
 };
 
 struct TenantPolicy {

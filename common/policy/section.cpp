@@ -66,6 +66,10 @@ std::vector<std::string> Section::keys() const {
     return names;
 }
 
+bool Section::has_list(std::string_view key) const {
+    return table_.toml[key].is_array();
+}
+
 void Section::table(std::string_view key, const Reader& read) {
     const toml::node* node = table_.take(key);
     if (node == nullptr) return;

@@ -25,6 +25,7 @@ public:
     static void read_file(const std::string& path, const Reader& read);
     void table(std::string_view key, const Reader& read);
     [[nodiscard]] std::vector<std::string> keys() const;
+    [[nodiscard]] bool has_list(std::string_view key) const;
 
     void flag(std::string_view key, bool& target);
     void count(std::string_view key, std::uint64_t& target, Range range);
