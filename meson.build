@@ -43,6 +43,7 @@ subdir('common')
 subdir('collectd/inspector')
 subdir('egressd')
 
+subdir('cli')
 subdir('policy')
 
 subdir('tests/unit')

@@ -1,0 +1,44 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "common/paths.hpp"
+
+namespace cordon::cli {
+namespace {
+
+constexpr std::string_view help_footer = R"(`cordon --version` prints the version.
+
+Examples:
+  cordon run analysis.py -i sales.csv -o results/
+  cordon mcp --share ~/data --save-to ~/reports
+)";
+
+int run_program(const Words& words) {
+    if (words == Words{"--version"}) {
+        print(fmt::format("cordon {}\n", paths::version));
+        return EXIT_SUCCESS;
+    }
+    const std::vector<Command> commands{
+        {"image", "build, import and promote sandbox images (root)", image_command},
+    };
+    return dispatch("cordon", commands, words, help_footer);
+}
+
+}  // namespace
+}  // namespace cordon::cli
+
+int main(int count, char** words) {
+    using namespace cordon::cli;
+    try {
+        return run_program({words + 1, words + count});
+    } catch (const UsageError& error) {
+        complain(error.what());
+        return exit_usage;
+    } catch (const std::exception& error) {
+        complain(error.what());
+        return exit_failure;
+    }
+}
