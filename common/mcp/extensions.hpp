@@ -1,0 +1,49 @@
+// What the `cordon` command can ask of brokerd besides tools, and how a client of brokerd asks.
+//
+// These methods travel like any other request. FILE and JOB are the objects that the tools return.
+// A refusal is a JSON-RPC error whose `data.code` is one of the tools' codes. A result with
+// `"descriptor": true` comes with one descriptor: see LineStream::take_descriptor().
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "common/mcp/json.hpp"
+
+namespace cordon::mcp {
+
+// {name, size?, origin?: "upload" | "shared", file_id?: the id of a shared file}
+// -> {upload_id, descriptor}. Write the content to the descriptor, close it, and finish.
+inline constexpr std::string_view begin_upload = "cordon/begin_upload";
+// {upload_id, size} -> {file: FILE}. Ask even if a write failed: the refusal says why it did.
+inline constexpr std::string_view finish_upload = "cordon/finish_upload";
+// {file_id} -> {file: FILE, descriptor}, which reads the content.
+inline constexpr std::string_view open_file = "cordon/open_file";
+// {file_id} -> {file: FILE}
+inline constexpr std::string_view stat_file = "cordon/stat_file";
+// {count?} -> {jobs: [JOB]}, the newest first, with `language` and `created_at` but no streams.
+inline constexpr std::string_view list_jobs = "cordon/list_jobs";
+// {} -> {tenant, uid}
+inline constexpr std::string_view identify = "cordon/identify";
+
+// For root only.
+// {} -> {}
+inline constexpr std::string_view reload_policy = "cordon/reload_policy";
+// {} -> {connections, tenants: {NAME: {queued, running, busy}}}. `busy` counts refusals.
+inline constexpr std::string_view queue_status = "cordon/queue_status";
+
+inline constexpr std::string_view workspace_key = "cordon/workspace";
+// In the `_meta` of an ended job's result: {queue, start, run, teardown, collect}, in microseconds.
+inline constexpr std::string_view phases_key = "cordon/phases";
+// A file's resource URI is this and its id.
+inline constexpr std::string_view file_uri_prefix = "cordon://files/";
+
+// The line of a stateless request, which needs no handshake. For a tool, `params` is
+// {name, arguments}. Progress, if wanted, comes with `id` as its token.
+std::string request_line(std::uint64_t id, std::string_view method, Json params,
+                         const std::string& workspace, bool wants_progress = false);
+// The line that cancels it. No reply follows.
+std::string cancellation_line(std::uint64_t id);
+
+}  // namespace cordon::mcp
