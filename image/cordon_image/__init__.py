@@ -1,0 +1,1 @@
+"""The image pipeline: bootstrap or unpack, finish, scan, smoke-test, store, promote."""

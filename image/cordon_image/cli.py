@@ -1,0 +1,140 @@
+"""The command line of `cordon image`."""
+
+import argparse
+import json
+import os
+import signal
+import sys
+from functools import partial
+from pathlib import Path
+
+from . import bootstrap, commands, recipe
+from .host import ImageError, report
+from .manifest import Manifest
+from .store import Store
+
+# From PREFIX/libexec/cordon/cordon_image/cli.py.
+_SHARE = (Path(__file__).parent / "../../../share/cordon").resolve()
+
+_EXAMPLES = """examples:
+  cordon image build --promote          build the default image and let jobs use it
+  cordon image build ./team.toml        build from your own recipe
+  cordon image import rootfs.tar.gz --name team
+  cordon image promote 3f2a9c --as default
+  cordon image rollback default
+"""
+
+
+def _name(text: str) -> str:
+    if not recipe.is_name(text):
+        raise argparse.ArgumentTypeError(f"a name has {recipe.NAME_RULE}")
+    return text
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="cordon image", description="Manage the root file systems that jobs run in.",
+        epilog=_EXAMPLES, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    subcommands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        added = subcommands.add_parser(name, help=summary, description=summary)
+        added.add_argument("--json", action="store_true", default=argparse.SUPPRESS,
+                           help="print JSON")
+        return added
+
+    build = command("build", "build, scan and test an image from a recipe")
+    build.add_argument("recipe", nargs="?", default="default",
+                       help=f"a file, or the name of one in {_SHARE}/recipes (default: default)")
+    imported = command("import", "scan and test an image from a root file system tarball")
+    imported.add_argument("tarball", type=Path)
+    described = imported.add_mutually_exclusive_group(required=True)
+    described.add_argument("--name", type=_name, help="its name; it offers Python and bash")
+    described.add_argument("--recipe", help="take name, languages and preloads from this recipe")
+    for admitting in (build, imported):
+        admitting.add_argument("--promote", action="store_true", help="promote it if it passes")
+        admitting.add_argument("--rules", type=Path, default=_SHARE / "rules", metavar="DIR",
+                               help="the YARA rules to scan with (default: %(default)s)")
+
+    command("ls", "list the images")
+    image_help = "a digest, six or more digits of one, or a name for its newest image"
+    promote = command("promote", "let new jobs use an image")
+    promote.add_argument("image", help=image_help)
+    promote.add_argument("--as", dest="name", type=_name, help="promote it under another name")
+    command("rollback", "undo the last promotion of a name").add_argument("name", type=_name)
+    command("rm", "delete an image that nothing uses").add_argument("image", help=image_help)
+    return parser
+
+
+def _load_recipe(reference: str) -> recipe.Recipe:
+    shipped = {path.stem: path for path in sorted(_SHARE.glob("recipes/*.toml"))}
+    path = shipped.get(reference, Path(reference))
+    if not path.is_file():
+        raise ImageError(f"no recipe '{reference}': give a file, or one of {list(shipped)}")
+    return recipe.load(path)
+
+
+def _admit(store: Store, options: argparse.Namespace) -> Manifest:
+    chosen = _load_recipe(options.recipe) if options.recipe else recipe.Recipe(options.name)
+    if options.command == "build":
+        make_root = partial(bootstrap.from_recipe, chosen)
+    else:
+        make_root = partial(bootstrap.from_tarball, options.tarball)
+    manifest = commands.admit(store, chosen, make_root, options.rules)
+    if options.promote:
+        return commands.promote(store, manifest["digest"], None)
+    report(f"no job uses it until: cordon image promote {manifest['digest'][:12]}")
+    return manifest
+
+
+def _change(store: Store, options: argparse.Namespace) -> Manifest:
+    if os.geteuid() != 0:
+        raise ImageError(f"only root can {options.command} images: use sudo")
+    match options.command:
+        case "promote":
+            return commands.promote(store, options.image, options.name)
+        case "rollback":
+            return commands.roll_back(store, options.name)
+        case "rm":
+            return commands.remove(store, options.image)
+    return _admit(store, options)
+
+
+def _print_table(images: list[commands.Summary]) -> None:
+    rows = [["DIGEST", "NAME", "CREATED", "SIZE", "LANGUAGES", "PROMOTED"]]
+    for image in images:
+        promoted = ",".join(image["promoted_as"]) or ("by digest" if image["promoted"] else "no")
+        rows.append([image["digest"][:12], image["name"], image["created_at"],
+                     f"{image['size'] >> 20} MiB", ",".join(image["languages"]), promoted])
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    for row in rows:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths)).rstrip())
+
+
+def _run(options: argparse.Namespace) -> None:
+    store = Store(Path(os.environ.get("CORDON_IMAGE_DIR", "/var/lib/cordon-images")))
+    if options.command != "ls":
+        image = commands.summarize(store, _change(store, options))
+        print(json.dumps(image) if options.json else image["digest"])
+        return
+    images = [commands.summarize(store, manifest) for manifest in store.manifests()]
+    if options.json:
+        print(json.dumps({"images": images}))
+    else:
+        _print_table(images)
+
+
+def main() -> int:
+    options = _parser().parse_args()
+    os.umask(0o022)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # clean up as after Ctrl-C
+    try:
+        _run(options)
+    except (ImageError, OSError) as error:
+        report(str(error))
+        return 1
+    except KeyboardInterrupt:
+        print(file=sys.stderr)
+        return 128 + signal.SIGINT
+    return 0

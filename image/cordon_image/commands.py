@@ -1,0 +1,81 @@
+"""What each subcommand does. Each returns the summaries of the images it concerns."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from . import policy
+from .finish import finish
+from .host import ImageError, report
+from .manifest import Manifest, describe
+from .recipe import Recipe
+from .smoke import smoke_test
+from .store import Store
+
+Summary = dict[str, Any]
+
+
+def summarize(store: Store, manifest: Manifest) -> Summary:
+    entries = store.entries_for(manifest["digest"])
+    return manifest | {
+        "promoted": bool(entries),
+        "promoted_as": [entry for entry in entries if entry != manifest["digest"]],
+    }
+
+
+def admit(store: Store, recipe: Recipe, make_root: Callable[[Path], None], rules: Path) -> Manifest:
+    """The one way into the store, for built and imported images alike."""
+    with store.workspace() as workspace:
+        root = workspace / "image" / "root"
+        root.parent.mkdir()
+        report(f"[1/5] making the root file system of '{recipe.name}'")
+        make_root(root)
+        report("[2/5] preparing it for sandboxes")
+        finish(root, recipe)
+        report("[4/5] running the smoke tests")
+        smoke_test(root, recipe)
+        report("[5/5] computing the digest")
+        manifest = describe(root, recipe)
+        store.add(root.parent, manifest)
+    return manifest
+
+
+def promote(store: Store, reference: str, name: str | None) -> Manifest:
+    with store.changing():
+        manifest = store.find(reference)
+        store.promote(manifest["digest"], name or manifest["name"])
+    return manifest
+
+
+def roll_back(store: Store, name: str) -> Manifest:
+    with store.changing():
+        manifest = store.find(store.previous(name))
+        store.promote(manifest["digest"], name)
+    return manifest
+
+
+def _process_in(root: Path) -> str | None:
+    wanted = root.stat()
+    for link in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it ended meanwhile
+            if os.path.samestat((link / "root").stat(), wanted):
+                return link.name
+    return None
+
+
+def remove(store: Store, reference: str) -> Manifest:
+    with store.workspace() as workspace, store.changing():
+        manifest = store.find(reference)
+        digest = manifest["digest"]
+        named = policy.images_named()
+        for entry in store.entries_for(digest):
+            if entry in named:
+                raise ImageError(f"the image is in use: {named[entry]} selects it as '{entry}'; "
+                                 "promote another in its place, or change the policy")
+        if pid := _process_in(store.root_of(digest)):
+            raise ImageError(f"the image is in use by a sandbox (process {pid}): try again once "
+                             "its jobs have ended and its idle templates have retired")
+        store.withdraw(digest, into=workspace)
+    return manifest

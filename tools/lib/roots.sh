@@ -1,0 +1,40 @@
+# shellcheck shell=bash disable=SC2154  # common.sh sets top and cache
+# The two cached file systems of a throwaway Cordon: the host it boots on, and its default image.
+
+# Sets image_cache to an image directory in which `default` is promoted.
+prepare_image() {
+    local inputs=("$top"/policy/images/default.toml "$top"/image/cordon_image/{bootstrap,finish}.py)
+    image_cache=$cache/image-$(cat "${inputs[@]}" | cache_key)
+    cached "$image_cache" build_image
+}
+
+build_image() {
+    say "building the default image (once; about two minutes)"
+    CORDON_IMAGE_DIR=$1 "$top/image/cordon-image" build "$top/policy/images/default.toml" \
+        --rules "$top/policy/rules" --promote
+}
+
+# Sets clean_root to a minimal system of the host's release, with our run-time dependencies only.
+prepare_clean_root() {
+    local release extra
+    read -ra extra <<<"${CORDON_STACK_PACKAGES-}"
+    runtime_packages+=("${extra[@]}")
+    release=$(grep -E '^(ID|VERSION_CODENAME)=' /etc/os-release)
+    clean_root=$cache/root-$(cache_key <<<"$release ${runtime_libraries[*]} ${runtime_packages[*]}")
+    cached "$clean_root" build_clean_root
+}
+
+build_clean_root() {
+    say "building a clean root for the private systemd (once; about a minute)"
+    local ID VERSION_CODENAME library file components=main packages=("${runtime_packages[@]}")
+    eval "$(grep -E '^(ID|VERSION_CODENAME)=' /etc/os-release)"
+    [[ $ID == ubuntu ]] && components=main,universe
+    # Library packages carry their soname, which differs from release to release.
+    for library in "${runtime_libraries[@]}"; do
+        file=$(realpath -e "$(cc -print-file-name="lib$library.so")")
+        packages+=("$(dpkg-query --search "*/${file##*/}" | sed -n '1s/:.*//p')")
+    done
+    unshare --mount mmdebstrap --mode=root --variant=essential --components="$components" \
+        --dpkgopt='path-exclude=/usr/share/'{doc,man,locale}'/*' \
+        --include="${packages[*]}" "$VERSION_CODENAME" "$1"
+}

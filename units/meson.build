@@ -1,0 +1,20 @@
+unit_directory = 'lib/systemd/system'
+
+# hardening.conf is pasted into each unprivileged service, so that `systemctl cat` shows it all.
+unit_values = {
+  'libexecdir': get_option('prefix') / get_option('libexecdir') / 'cordon',
+  'hardening': import('fs').read('hardening.conf').strip(),
+}
+foreach daemon : ['brokerd', 'collectd', 'egressd', 'spawnd']
+  configure_file(
+    input: f'cordon-@daemon@.service.in',
+    output: '@BASENAME@',
+    configuration: unit_values,
+    install_dir: unit_directory,
+  )
+  install_data(f'cordon-@daemon@.socket', install_dir: unit_directory)
+endforeach
+
+install_data('cordon-jobs.slice', install_dir: unit_directory)
+install_data('cordon.sysusers', rename: 'cordon.conf', install_dir: 'lib/sysusers.d')
+install_data('cordon.tmpfiles', rename: 'cordon.conf', install_dir: 'lib/tmpfiles.d')
