@@ -45,5 +45,7 @@ subdir('egressd')
 
 subdir('cli')
 subdir('policy')
+subdir('image')
+subdir('units')
 
 subdir('tests/unit')

@@ -5,8 +5,8 @@ build_packages=(
     g++ meson ninja-build pkgconf ccache python3 doctest-dev nlohmann-json3-dev
     libarchive-dev libboost-dev libboost-program-options-dev libc-ares-dev libcurl4-openssl-dev
     libfmt-dev libidn2-dev libjpeg-dev libmagic-dev libpng-dev libpugixml-dev libseccomp-dev
-    libsodium-dev libspdlog-dev libsqlite3-dev libsystemd-dev libtomlplusplus-dev libutf8proc-dev
-    libyara-dev
+    libsodium-dev libsqlite3-dev libsystemd-dev libtomlplusplus-dev libutf8proc-dev
+    libre2-dev libyara-dev
 )
 stack_packages=(mmdebstrap debian-archive-keyring util-linux mount yara)
 test_packages=(python3-pytest python3-jsonschema iproute2 openssl procps)
@@ -14,7 +14,7 @@ lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git)
 
 # What an installed Cordon may rely on: tools/with-stack boots a system that has nothing else.
 runtime_libraries=(
-    archive boost_program_options cares curl fmt idn2 jpeg magic png pugixml seccomp sodium spdlog
+    archive boost_program_options cares curl fmt idn2 jpeg magic png pugixml re2 seccomp sodium
     sqlite3 systemd tomlplusplus utf8proc yara
 )
 runtime_packages=(systemd dbus-broker ca-certificates python3 mount yara)

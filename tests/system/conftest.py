@@ -1,0 +1,72 @@
+"""Fixtures of the system tests.
+
+The tests share one stack. Under tools/with-stack they use that one, which saves starting another.
+"""
+
+import contextlib
+import os
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+from harness import Stack
+
+
+@pytest.fixture(scope="session")
+def stack():
+    """Shared: leave its daemons running and its defaults.toml as it is."""
+    if "CORDON_STACK_PID" in os.environ:
+        yield Stack().attach(os.environ)
+    else:
+        with Stack() as started:
+            yield started
+
+
+@pytest.fixture
+def fresh_stack():
+    """A stack that the test may wreck."""
+    with Stack() as started:
+        yield started
+
+
+@pytest.fixture
+def workspace():
+    return uuid.uuid4().hex
+
+
+@pytest.fixture
+def client(stack, workspace):
+    """An empty workspace of root's tenant, whose template is warm after the first test."""
+    with stack.client("--workspace", workspace) as connected:
+        yield connected
+
+
+@pytest.fixture
+def tenant(stack):
+    """tenant(policy_toml) makes a Tenant. Its first job waits for a template to start."""
+    with contextlib.ExitStack() as made:
+        def make(policy=""):
+            created = stack.tenant(policy)
+            made.callback(created.remove)
+            return created
+        yield make
+
+
+@pytest.fixture
+def open_dir():
+    """Like tmp_path, but any user can reach it and write to it."""
+    with tempfile.TemporaryDirectory() as directory:
+        os.chmod(directory, 0o777)
+        yield Path(directory)
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    """Adds the end of the journal to the report of a failure."""
+    report = (yield).get_result()
+    if report.when == "call" and report.failed:
+        for name, value in item.funcargs.items():
+            if isinstance(value, Stack):
+                with contextlib.suppress(AssertionError):  # the test may have stopped it
+                    report.sections.append((f"journal of {name}", value.journal("--lines=25")))

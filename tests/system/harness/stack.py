@@ -1,0 +1,214 @@
+"""A running Cordon, and the means to act on it as its users and its admin do."""
+
+import itertools
+import json
+import os
+import signal
+import subprocess
+import sys
+import uuid
+from pathlib import Path
+
+from .client import Client
+from .wait import TIMEOUT, wait_until
+
+TOP = Path(__file__).resolve().parents[3]
+
+_HOLD = "import json, os, sys; print(json.dumps(dict(os.environ)), flush=True); sys.stdin.read()"
+_INSTALLED = {
+    "CORDON_SOCKET": "/run/cordon/broker.sock",
+    "CORDON_POLICY_DIR": "/etc/cordon",
+    "CORDON_IMAGE_DIR": "/var/lib/cordon-images",
+    "CORDON_STATE_DIR": "/var/lib/cordon",
+    "CORDON_STACK_PID": "1",
+}
+
+
+def _run(command, check, **options):
+    """subprocess.run, in text unless text=False. With check, a failure shows its stderr."""
+    options = {"capture_output": True, "text": True, "timeout": TIMEOUT, **options}
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    result = subprocess.run([str(word) for word in command], **options)
+    assert not check or result.returncode == 0, f"{command}: {result.returncode}: {result.stderr}"
+    return result
+
+
+def _unit(daemon):
+    return f"cordon-{daemon}.service"
+
+
+class Stack:
+    """A daemon is named "brokerd", "spawnd", "collectd" or "egressd"."""
+
+    def __init__(self, policy=None, packages=()):
+        """`policy` is a directory; `packages` are more Debian packages for the stack's system."""
+        self._command = [TOP / "tools/with-stack", *(["--policy", policy] if policy else [])]
+        self._packages = [*os.environ.get("CORDON_STACK_PACKAGES", "").split(), *packages]
+        self._process = None
+        self._uids = itertools.count(62000)
+
+    def start(self):
+        self._process = subprocess.Popen(
+            [*self._command, "--", sys.executable, "-c", _HOLD],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+            env={**os.environ, "CORDON_STACK_PACKAGES": " ".join(self._packages)})
+        with self._process.stdout as output:
+            line = output.readline()
+        if not line:
+            raise RuntimeError(f"tools/with-stack failed with status {self._process.wait()}")
+        return self.attach(json.loads(line))
+
+    def attach(self, environment):
+        """Uses a Cordon that runs already: that of tools/with-stack, or else the installed one."""
+        self.env = {**_INSTALLED, **environment}
+        self.pid = int(self.env["CORDON_STACK_PID"])
+        self.socket = Path(self.env["CORDON_SOCKET"])
+        self.run_dir = self.socket.parent
+        self.policy_dir = Path(self.env["CORDON_POLICY_DIR"])
+        self.image_dir = Path(self.env["CORDON_IMAGE_DIR"])
+        self.state_dir = Path(self.env["CORDON_STATE_DIR"])
+        self.root = Path(f"/proc/{self.pid}/root")  # its file system, from outside
+        return self
+
+    def stop(self):
+        if self._process:
+            self._process.stdin.close()
+            self._process.wait(TIMEOUT)
+            self._process = None
+
+    __enter__ = start
+
+    def __exit__(self, *_):
+        self.stop()
+
+    # The stack's own system.
+
+    def inside(self, *command, check=True, **options):
+        """Runs a command as root in all of the stack's namespaces."""
+        return _run(["nsenter", "--all", "--target", self.pid, *command], check,
+                    env={"PATH": "/usr/sbin:/usr/bin", "LANG": "C.UTF-8"}, **options)
+
+    def in_network(self, *command):
+        """The command line that runs a host's program in the stack's network namespace only."""
+        return ["nsenter", "--net", "--target", str(self.pid), *map(str, command)]
+
+    def systemctl(self, *arguments, check=True):
+        return self.inside("systemctl", "--no-pager", *arguments, check=check).stdout.strip()
+
+    def journal(self, *arguments):
+        """The whole journal, or what journalctl's arguments select."""
+        self.inside("journalctl", "--sync", check=False)
+        return self.inside("journalctl", "--no-pager", "--all", *arguments, errors="replace").stdout
+
+    def id_of(self, database, name):
+        """id_of("passwd", "cordon-broker") or id_of("group", "cordon"), as the stack has it."""
+        return int(self.inside("getent", database, name).stdout.split(":")[2])
+
+    # Daemons.
+
+    def host_pid(self, inner_pid):
+        """The number by which we know a child of the stack's systemd, or None."""
+        for child in Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split():
+            try:
+                status = Path(f"/proc/{child}/status").read_text()
+            except (FileNotFoundError, ProcessLookupError):
+                continue
+            if status.partition("NSpid:")[2].splitlines()[0].split()[-1] == str(inner_pid):
+                return int(child)
+        return None
+
+    def daemon_pid(self, daemon, other_than=None):
+        """The daemon's pid as we see it, once it is ready."""
+        def ready_pid():
+            shown = self.systemctl("show", "--property=MainPID,ActiveState", _unit(daemon))
+            unit = dict(line.split("=") for line in shown.splitlines())
+            pid = unit["ActiveState"] == "active" and self.host_pid(unit["MainPID"])
+            return pid != other_than and pid
+        return wait_until(ready_pid, f"{daemon} to be ready")
+
+    def kill(self, daemon, signal_number=signal.SIGKILL, wait=True):
+        """Signals the main process. After SIGKILL, waits for its successor unless wait=False."""
+        pid = self.daemon_pid(daemon)
+        os.kill(pid, signal_number)
+        if wait and signal_number == signal.SIGKILL:
+            self.daemon_pid(daemon, other_than=pid)
+
+    # Users.
+
+    def command(self, *command, uid=0, groups=()):
+        """The command line that runs a host's program as a numeric user, whose gid is its uid."""
+        if uid:
+            joined = f"--groups={','.join(map(str, groups))}" if groups else "--clear-groups"
+            command = ("setpriv", f"--reuid={uid}", f"--regid={uid}", joined, *command)
+        return [str(word) for word in command]
+
+    def cordon(self, *arguments, uid=0, groups=(), check=True, env=None, **options):
+        """Runs the `cordon` command to its end. `env` adds variables."""
+        return _run(self.command("cordon", *arguments, uid=uid, groups=groups), check,
+                    env={**self.env, **(env or {})}, **options)
+
+    def client(self, *flags, uid=0, groups=(), version="2025-06-18", env=None):
+        """An MCP client of `cordon mcp FLAGS`. The caller closes it."""
+        process = subprocess.Popen(
+            self.command("cordon", "mcp", *flags, uid=uid, groups=groups),
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, env={**self.env, **(env or {})})
+        return Client(process, version)
+
+    # Policy.
+
+    def write_policy(self, name, text, reload=True):
+        """Writes "defaults.toml" or "tenants.d/NAME.toml"; text=None removes the file."""
+        path = self.policy_dir / name
+        if text is None:
+            path.unlink(missing_ok=True)
+        else:
+            path.write_text(text)
+            path.chmod(0o644)
+        if reload:
+            self.cordon("policy", "reload")
+
+    def write_secret(self, name, value):
+        path = self.policy_dir / "secrets" / name
+        path.write_text(value)
+        path.chmod(0o640)
+        os.chown(path, 0, path.parent.stat().st_gid)
+
+    def unused_uid(self):
+        return next(self._uids)
+
+    def tenant(self, policy=""):
+        return Tenant(self, policy)
+
+
+class Tenant:
+    """A new tenant of one new numeric user. `policy` is its file, less the `users` line."""
+
+    def __init__(self, stack, policy=""):
+        self.stack = stack
+        self.uid = stack.unused_uid()
+        self.name = f"test-{uuid.uuid4().hex[:8]}"
+        self.policy_file = f"tenants.d/{self.name}.toml"
+        self._clients = []
+        try:
+            self.set_policy(policy)
+        except AssertionError:
+            self.remove()  # a bad file would fail every later reload
+            raise
+
+    def set_policy(self, policy):
+        self.stack.write_policy(self.policy_file, f"users = [{self.uid}]\n{policy}")
+
+    def cordon(self, *arguments, **options):
+        return self.stack.cordon(*arguments, uid=self.uid, **options)
+
+    def client(self, *flags, **options):
+        """Closed along with the tenant."""
+        self._clients.append(self.stack.client(*flags, uid=self.uid, **options))
+        return self._clients[-1]
+
+    def remove(self):
+        """Takes effect at the next reload."""
+        for client in self._clients:
+            client.close()
+        self.stack.write_policy(self.policy_file, None, reload=False)

@@ -1,0 +1,48 @@
+"""tools/with-stack keeps its word: status, streams, policy, and nothing left behind."""
+
+import os
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import TIMEOUT, TOP, wait_until
+
+WITH_STACK = TOP / "tools/with-stack"
+REPORT_AND_WAIT = 'echo "$CORDON_STACK_PID $CORDON_SOCKET"; exec cat'
+
+
+def test_command_gets_our_directory_streams_and_policy_and_gives_its_status(tmp_path):
+    policy = tmp_path / "a policy"
+    (policy / "tenants.d").mkdir(parents=True, mode=0o700)
+    (policy / "secrets").mkdir()
+    (policy / "secrets/key").write_text("hidden")
+    (policy / "tenants.d/lab.toml").write_text("users = [61001]\n")
+    (policy / "tenants.d/lab.toml").chmod(0o600)
+    script = """
+        pwd; cat
+        nsenter -a -t $CORDON_STACK_PID stat -c '%a %G' /etc/cordon/tenants.d/* /etc/cordon/sec*/*
+        mv 'a policy/tenants.d/lab.toml' 'a policy/tenants.d/new.toml'
+        cordon policy --help >/dev/null 2>&1; ls $CORDON_POLICY_DIR/tenants.d
+        exit 7
+    """
+    result = subprocess.run([WITH_STACK, "--policy", "a policy", "--", "sh", "-c", script],
+                            cwd=tmp_path, input="typed\n", stdout=subprocess.PIPE, text=True)
+    assert result.stdout.splitlines() == [
+        str(tmp_path), "typed", "644 root", "640 cordon-egress", "new.toml"]
+    assert result.returncode == 7
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_ends_the_stack(number):
+    with subprocess.Popen([WITH_STACK, "--", "sh", "-c", REPORT_AND_WAIT], text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        pid, socket = process.stdout.readline().split()
+        directory = Path(socket).parents[1]
+        cgroups = (directory / "cgroups").read_text().split()
+        process.send_signal(number)
+        assert process.wait(TIMEOUT) in (128 + number, -number)
+        wait_until(lambda: not os.path.exists(f"/proc/{pid}/root"), "its systemd to end")
+    if number == signal.SIGKILL:  # the next run sweeps up
+        subprocess.run([WITH_STACK, "--", "true"], check=True)
+    assert cgroups and not any(map(os.path.exists, [directory, *cgroups]))

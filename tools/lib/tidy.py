@@ -1,0 +1,82 @@
+"""tidy.py BUILD CACHE FILE...: runs clang-tidy on all cores, but not on what it passed before.
+
+A pass is remembered by the text of every file that the translation unit reads, with its flags,
+the checks and clang-tidy's version.
+"""
+
+import functools
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from pathlib import Path
+
+# Flags that name an output, with the number of words that each takes.
+OUTPUT_FLAGS = {"-o": 2, "-MF": 2, "-MQ": 2, "-MD": 1, "-c": 1, "ccache": 1}
+
+
+def without_outputs(command: str) -> list[str]:
+    words, kept = shlex.split(command), []
+    while words:
+        if count := OUTPUT_FLAGS.get(Path(words[0]).name):
+            del words[:count]
+        else:
+            kept.append(words.pop(0))
+    return kept
+
+
+@functools.cache
+def content_hash(path: Path) -> bytes:
+    return hashlib.sha256(path.read_bytes()).digest()
+
+
+def fingerprint(build: Path, command: list[str], tool: bytes) -> str:
+    rule = subprocess.run([*command, "-M"], cwd=build, capture_output=True, text=True).stdout
+    flags = " ".join(command).replace(str(Path.cwd()), "")
+    digest = hashlib.sha256(tool + flags.encode())
+    for name in shlex.split(rule.replace("\\\n", " "))[1:]:
+        digest.update(content_hash(build / name))
+    return digest.hexdigest()
+
+
+def check(build: Path, cache: Path, file: str, command: list[str], tool: bytes) -> tuple[bool, str]:
+    passed = cache / fingerprint(build, command, tool)
+    if passed.exists():
+        return True, f"{file}: passed before"
+    started = time.monotonic()
+    result = subprocess.run(
+        ["clang-tidy", "--quiet", Path(file).resolve(), "--", "-Wno-error", *command[1:-1]],
+        cwd=build, capture_output=True, text=True)
+    if result.returncode != 0:
+        return False, f"{file}: FAILED\n{result.stdout}{result.stderr}"
+    passed.touch()
+    return True, f"{file}: passed in {time.monotonic() - started:.0f} s"
+
+
+def main() -> int:
+    build, cache, files = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]
+    cache.mkdir(parents=True, exist_ok=True)
+    commands = {
+        (build / entry["file"]).resolve(): without_outputs(entry["command"])
+        for entry in json.loads((build / "compile_commands.json").read_bytes())
+    }
+    if unbuilt := [file for file in files if Path(file).resolve() not in commands]:
+        print("no meson target compiles", *unbuilt)
+    tool = subprocess.check_output(["clang-tidy", "--version"]) + Path(".clang-tidy").read_bytes()
+    failures = len(unbuilt)
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        runs = [pool.submit(check, build, cache, file, commands[Path(file).resolve()], tool)
+                for file in files if file not in unbuilt]
+        for number, run in enumerate(as_completed(runs), 1):
+            passed, text = run.result()
+            failures += not passed
+            print(f"[{number}/{len(runs)}] {text}", flush=True)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
