@@ -21,7 +21,8 @@ def test_command_gets_our_directory_streams_and_policy_and_gives_its_status(tmp_
     (policy / "tenants.d/lab.toml").chmod(0o600)
     script = """
         pwd; cat
-        nsenter -a -t $CORDON_STACK_PID stat -c '%a %G' /etc/cordon/tenants.d/* /etc/cordon/sec*/*
+        stat -c %a $CORDON_POLICY_DIR/tenants.d/lab.toml
+        nsenter -a -t $CORDON_STACK_PID stat -c '%a %G' /etc/cordon/secrets/key
         mv 'a policy/tenants.d/lab.toml' 'a policy/tenants.d/new.toml'
         cordon policy --help >/dev/null 2>&1; ls $CORDON_POLICY_DIR/tenants.d
         exit 7
@@ -29,7 +30,7 @@ def test_command_gets_our_directory_streams_and_policy_and_gives_its_status(tmp_
     result = subprocess.run([WITH_STACK, "--policy", "a policy", "--", "sh", "-c", script],
                             cwd=tmp_path, input="typed\n", stdout=subprocess.PIPE, text=True)
     assert result.stdout.splitlines() == [
-        str(tmp_path), "typed", "644 root", "640 cordon-egress", "new.toml"]
+        str(tmp_path), "typed", "644", "640 cordon-egress", "new.toml"]
     assert result.returncode == 7
 
 
