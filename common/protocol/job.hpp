@@ -57,7 +57,9 @@ struct Outcome {
     Usage usage;
     std::uint64_t start_us = 0;     // from spawnd's getting the job to the code's release
     std::uint64_t teardown_us = 0;  // from the main process's end to the tree's verified absence
-    CORDON_FIELDS(status, exit_code, signal, fault, limits_hit, usage, start_us, teardown_us)
+    bool writer_killed = false;     // a background process still had an output open
+    CORDON_FIELDS(status, exit_code, signal, fault, limits_hit, usage, start_us, teardown_us,
+                  writer_killed)
 };
 
 // From root, to each daemon that has a packet socket.
