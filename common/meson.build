@@ -53,3 +53,5 @@ file_name_dep = declare_dependency(
   ),
   dependencies: [base_dep, fmt_dep],
 )
+
+subdir('egress')
