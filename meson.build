@@ -42,6 +42,8 @@ seccomp_dep = dependency('libseccomp', include_type: 'system')
 subdir('common')
 subdir('collectd/inspector')
 subdir('egressd')
+subdir('spawnd')
+subdir('worker')
 
 subdir('cli')
 subdir('policy')

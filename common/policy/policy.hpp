@@ -53,6 +53,7 @@ struct Limits {
     std::uint64_t jobs_per_minute = 6000;
     std::uint64_t storage = 10 * gib;
     std::uint64_t workspace_storage = 10 * gib;
+    bool operator==(const Limits&) const = default;
 };
 
 struct ArtifactPolicy {

@@ -1,0 +1,40 @@
+// What the kernel says of a scope, under cgroup v1 or v2.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "spawnd/process.hpp"
+#include "spawnd/scope.hpp"
+
+namespace cordon::spawnd {
+
+struct Counters {
+    std::uint64_t cpu_us = 0;
+    std::uint64_t throttled_periods = 0;
+    std::uint64_t peak_memory = 0;
+    std::uint64_t oom_kills = 0;
+    std::uint64_t tasks = 0;
+    std::uint64_t refused_forks = 0;
+    std::uint64_t bytes_read = 0;  // only under an `io` limit
+};
+
+class Cgroup {
+public:
+    // Throws unless `member` is in the scope and the kernel has every limit: systemd only logs a
+    // limit that it could not write.
+    Cgroup(const Scope& scope, const Process& member);
+    [[nodiscard]] Counters counters() const;
+
+private:
+    [[nodiscard]] std::string path(const std::string& file) const;
+    [[nodiscard]] std::uint64_t number(const std::string& file, std::string_view label = "") const;
+    void require(const std::string& file, const std::string& text) const;
+    void verify_v1() const;
+    void verify_v2() const;
+
+    Scope scope_;
+    std::string membership_;  // as /proc/PID/cgroup had it
+};
+
+}  // namespace cordon::spawnd

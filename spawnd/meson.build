@@ -1,0 +1,17 @@
+executable(
+  'cordon-spawnd',
+  'cgroup.cpp',
+  'gauges.cpp',
+  'job.cpp',
+  'main.cpp',
+  'pool.cpp',
+  'process.cpp',
+  'scope.cpp',
+  'spec.cpp',
+  'template.cpp',
+  'template_root.cpp',
+  'worker.cpp',
+  dependencies: service_dep,
+  install: true,
+  install_dir: libexec_dir,
+)

@@ -1,0 +1,162 @@
+#include "spawnd/pool.hpp"
+
+#include <algorithm>
+
+#include "common/log.hpp"
+
+namespace cordon::spawnd {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A worker or template may just have been killed, so a job gets further tries.
+constexpr int max_failures = 3;
+constexpr Duration shrink_after = 30s;
+
+}  // namespace
+
+void Pool::claim(Claim claim) {
+    if (const auto line = find(claim.spec); line != lines_.end()) {
+        const bool ran_dry = std::ranges::none_of(line->workers, &Worker::is_ready);
+        if (line->spares == 0 || (ran_dry && line->source->has_forked)) ++line->spares;
+        line->spares = std::min(line->spares, policy_->host.ready_workers);
+        touch(line);
+    }
+    claims_.push_back(std::move(claim));
+    settle_claims();
+    // Otherwise the job has the CPU to itself, and refills when it ends or turns out to be long.
+    if (!claims_.empty()) refill();
+}
+
+void Pool::withdraw(const JobId& job) {
+    claims_.remove_if([&](const Claim& claim) { return claim.job == job; });
+    post([this] { changed(); });
+}
+
+void Pool::expect(const SandboxSpec& spec) {
+    if (find(spec) == lines_.end() && lines_.size() < policy_->host.templates) open(spec);
+}
+
+Pool::Lines::iterator Pool::find(const SandboxSpec& spec) {
+    return std::ranges::find_if(lines_, [&](Line& line) { return line.source->spec() == spec; });
+}
+
+// Makes room by closing lines that no job waits on. Returns end() if there is none yet.
+Pool::Lines::iterator Pool::open(const SandboxSpec& spec) {
+    for (auto line = lines_.begin(); line != lines_.end();) {
+        const bool outdated = line->source->spec().tenant == spec.tenant;
+        line = outdated && claims_on(*line) == 0 ? close(line) : std::next(line);
+    }
+    for (auto line = lines_.begin(); lines_.size() >= policy_->host.templates;) {
+        if (line == lines_.end()) return line;
+        line = claims_on(*line) == 0 ? close(line) : std::next(line);
+    }
+    const auto first_uid = static_cast<std::uint32_t>(policy_->host.first_uid);
+    auto source = std::make_shared<Template>(spec, first_uid, [this] { changed(); });
+    source->start();
+    const std::size_t spares = std::min<std::size_t>(1, policy_->host.ready_workers);
+    const auto line = lines_.insert(lines_.end(), {.source = std::move(source), .spares = spares});
+    touch(line);
+    return line;
+}
+
+Pool::Lines::iterator Pool::close(Lines::iterator line) {
+    line->source->retire();
+    return lines_.erase(line);
+}
+
+// An unused line first shrinks to one spare, and later closes.
+void Pool::touch(Lines::iterator line) {
+    lines_.splice(lines_.end(), lines_, line);
+    const Duration idle = policy_->host.template_idle;
+    line->idle = Source::after(std::min(idle, shrink_after), [this, line, idle] {
+        if (claims_on(*line) > 0) return touch(line);
+        line->spares = std::min<std::size_t>(line->spares, 1);
+        while (line->workers.size() > line->spares) line->workers.pop_back();
+        line->idle = Source::after(idle - std::min(idle, shrink_after), [this, line] {
+            close(line);
+            changed();
+        });
+    });
+}
+
+std::size_t Pool::claims_on(const Line& line) const {
+    return std::ranges::count(claims_, line.source->spec(), &Claim::spec);
+}
+
+void Pool::settle_claims() {
+    for (auto claim = claims_.begin(); claim != claims_.end();) {
+        auto line = find(claim->spec);
+        if (line == lines_.end()) line = open(claim->spec);
+        std::shared_ptr<Worker> worker;
+        if (line != lines_.end()) {
+            const auto ready = std::ranges::find_if(line->workers, &Worker::is_ready);
+            if (ready != line->workers.end()) worker = *ready;
+        }
+        if (!worker) {
+            ++claim;
+            continue;
+        }
+        line->workers.remove(worker);
+        const auto settled = std::move(claim->settled);
+        claims_.erase(claim);
+        settled({std::move(worker)});
+        claim = claims_.begin();  // an earlier claim may now find room for its template
+    }
+}
+
+void Pool::refill() {
+    for (Line& line : lines_) {
+        const std::size_t wanted = claims_on(line) + line.spares;
+        while (line.source->is_running() && line.workers.size() < wanted) {
+            auto worker = std::make_shared<Worker>(line.source, collectd_, [this] { changed(); });
+            line.workers.emplace_back(std::move(worker))->start();
+        }
+    }
+}
+
+void Pool::changed() {
+    clear_failures();
+    settle_claims();
+    refill();
+}
+
+void Pool::clear_failures() {
+    for (auto line = lines_.begin(); line != lines_.end();) {
+        std::string fault = line->source->fault();
+        const bool template_failed = !fault.empty();
+        line->workers.remove_if([&](const std::shared_ptr<Worker>& worker) {
+            if (fault.empty()) fault = worker->fault();
+            return !worker->fault().empty();
+        });
+        if (!fault.empty()) {
+            line->spares = 0;  // or a lasting fault would have us fork without end
+            blame(line->source->spec(), fault);
+        }
+        line = template_failed ? close(line) : std::next(line);
+    }
+}
+
+void Pool::blame(const SandboxSpec& spec, const std::string& fault) {
+    log::error("could not prepare a sandbox: " + fault, {.tenant = spec.tenant});
+    const auto claim = std::ranges::find(claims_, spec, &Claim::spec);
+    if (claim == claims_.end() || ++claim->failures < max_failures) return;
+    post([settled = claim->settled, fault] { settled({std::nullopt, {"unavailable", fault}}); });
+    claims_.erase(claim);
+}
+
+void Pool::discard_workers() {
+    for (Line& line : lines_) {
+        for (const auto& worker : line.workers) worker->fail("collectd was restarted");
+    }
+}
+
+PoolStatus Pool::status() const {
+    PoolStatus status{.templates = lines_.size()};
+    for (const Line& line : lines_) {
+        status.ready_workers += std::ranges::count_if(line.workers, &Worker::is_ready);
+    }
+    return status;
+}
+
+}  // namespace cordon::spawnd

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <list>
+
+#include "common/protocol/spawn.hpp"
+#include "common/service.hpp"
+#include "spawnd/worker.hpp"
+
+namespace cordon::spawnd {
+
+// The templates, and the workers that wait ready for a job.
+class Pool {
+public:
+    struct Claim {
+        JobId job;
+        SandboxSpec spec;
+        std::function<void(Result<std::shared_ptr<Worker>>)> settled;
+        int failures = 0;
+    };
+
+    Pool(const LivePolicy& policy, Upstream& collectd) : policy_{policy}, collectd_{collectd} {}
+
+    // Claims are settled in order, perhaps before this returns.
+    void claim(Claim claim);
+    void withdraw(const JobId& job);
+    // Starts a template only if there is room for one more.
+    void expect(const SandboxSpec& spec);
+    // Makes workers until each template has its spares.
+    void refill();
+    // Their staging directories went with collectd.
+    void discard_workers();
+    [[nodiscard]] PoolStatus status() const;
+
+private:
+    struct Line {
+        std::shared_ptr<Template> source;
+        std::list<std::shared_ptr<Worker>> workers;  // the oldest first
+        std::size_t spares = 1;
+        Source idle;
+    };
+    using Lines = std::list<Line>;  // the least recently used first
+
+    Lines::iterator find(const SandboxSpec& spec);
+    Lines::iterator open(const SandboxSpec& spec);
+    Lines::iterator close(Lines::iterator line);
+    void touch(Lines::iterator line);
+    [[nodiscard]] std::size_t claims_on(const Line& line) const;
+    void settle_claims();
+    void clear_failures();
+    void blame(const SandboxSpec& spec, const std::string& fault);
+    void changed();
+
+    const LivePolicy& policy_;
+    Upstream& collectd_;
+    Lines lines_;
+    std::list<Claim> claims_;
+};
+
+}  // namespace cordon::spawnd

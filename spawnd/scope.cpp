@@ -1,0 +1,104 @@
+#include "spawnd/scope.hpp"
+
+#include <systemd/sd-bus.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <map>
+
+#include "common/paths.hpp"
+
+namespace cordon::spawnd {
+namespace {
+
+using Started = std::function<void(Result<Done>)>;
+
+constexpr const char* systemd_name = "org.freedesktop.systemd1";
+constexpr const char* systemd_path = "/org/freedesktop/systemd1";
+constexpr const char* manager = "org.freedesktop.systemd1.Manager";
+
+sd_bus* bus = nullptr;
+std::map<std::string, Started> awaited_jobs;  // by the path of systemd's job
+
+Result<Done> refused(const std::string& reason) {
+    return {std::nullopt, {"unavailable", "systemd did not start the scope: " + reason}};
+}
+
+int on_job_removed(sd_bus_message* signal, void* /*data*/, sd_bus_error* /*error*/) noexcept {
+    const char* path = nullptr;
+    const char* result = nullptr;
+    if (sd_bus_message_read(signal, "uoss", nullptr, &path, nullptr, &result) < 0) return 0;
+    if (auto job = awaited_jobs.extract(path)) {
+        job.mapped()(std::string_view{result} == "done" ? Result<Done>{Done{}} : refused(result));
+    }
+    return 0;
+}
+
+int on_reply(sd_bus_message* reply, void* data, sd_bus_error* /*error*/) noexcept {
+    const std::unique_ptr<Started> started{static_cast<Started*>(data)};
+    const char* path = nullptr;
+    if (const sd_bus_error* error = sd_bus_message_get_error(reply)) {
+        (*started)(refused(error->message != nullptr ? error->message : error->name));
+    } else if (sd_bus_message_read(reply, "o", &path) > 0) {
+        awaited_jobs[path] = std::move(*started);
+    }
+    return 0;
+}
+
+// A slice for each tenant shares the CPU out between tenants, and not between their jobs.
+std::string slice_of(std::string tenant) {
+    std::replace(tenant.begin(), tenant.end(), '-', '.');  // a dash would nest slices
+    return "cordon-jobs-" + tenant + ".slice";
+}
+
+void append_properties(sd_bus_message* call, const Scope& scope, const std::vector<pid_t>& pids) {
+    const auto set = [call](const char* name, const char* type, auto... values) {
+        check_sd(sd_bus_message_append(call, "(sv)", name, type, values...), name);
+    };
+    check_sd(sd_bus_message_open_container(call, 'a', "(sv)"), "describe a scope");
+    for (const pid_t pid : pids) set("PIDs", "au", 1, pid);
+    set("Slice", "s", slice_of(scope.tenant).c_str());
+    set("Description", "s", "Cordon sandbox");
+    set("DefaultDependencies", "b", 0);
+    set("CollectMode", "s", "inactive-or-failed");
+    set("KillSignal", "i", SIGKILL);
+    set("OOMPolicy", "s", "continue");  // spawnd must read the counters before the scope goes
+    set("MemoryMax", "t", scope.memory);
+    set("MemorySwapMax", "t", std::uint64_t{0});
+    set("TasksMax", "t", scope.processes);
+    set("CPUAccounting", "b", 1);
+    set("CPUQuotaPerSecUSec", "t", static_cast<std::uint64_t>(std::llround(scope.cpus * 1e6)));
+    if (scope.io != 0) {
+        set("IOReadBandwidthMax", "a(st)", 2, paths::state, scope.io, paths::images, scope.io);
+    }
+    check_sd(sd_bus_message_close_container(call), "describe a scope");
+}
+
+}  // namespace
+
+void connect_to_systemd() {
+    check_sd(sd_bus_open_system(&bus), "connect to the system bus");
+    check_sd(sd_bus_attach_event(bus, event_loop(), 0), "watch the system bus");
+    check_sd(sd_bus_set_exit_on_disconnect(bus, 1), "depend on the system bus");
+    check_sd(sd_bus_match_signal(bus, nullptr, systemd_name, systemd_path, manager, "JobRemoved",
+                                 on_job_removed, nullptr),
+             "listen to systemd");
+}
+
+void start_scope(const Scope& scope, const std::vector<pid_t>& pids, Started started) {
+    sd_bus_message* call = nullptr;
+    check_sd(sd_bus_message_new_method_call(bus, &call, systemd_name, systemd_path, manager,
+                                            "StartTransientUnit"),
+             "address systemd");
+    const std::shared_ptr<sd_bus_message> owner{call, sd_bus_message_unref};
+    check_sd(sd_bus_message_append(call, "ss", scope.name.c_str(), "fail"), "name a scope");
+    append_properties(call, scope, pids);
+    check_sd(sd_bus_message_append(call, "a(sa(sv))", 0), "describe a scope");
+
+    auto pending = std::make_unique<Started>(std::move(started));
+    check_sd(sd_bus_call_async(bus, nullptr, call, on_reply, pending.get(), 0), "call systemd");
+    static_cast<void>(pending.release());  // on_reply() owns it now
+}
+
+}  // namespace cordon::spawnd

@@ -1,0 +1,32 @@
+// Transient systemd scopes, the only way that Cordon makes a cgroup.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "common/link.hpp"
+
+namespace cordon::spawnd {
+
+struct Scope {
+    // It holds the uid, so systemd itself refuses a second live scope for one uid, even across a
+    // restart of spawnd.
+    std::string name;
+    std::string tenant;
+    double cpus = 0;
+    std::uint64_t memory = 0;
+    std::uint64_t processes = 0;
+    std::uint64_t io = 0;
+};
+
+// Losing the bus later ends the daemon, which systemd then starts anew.
+void connect_to_systemd();
+
+void start_scope(const Scope& scope, const std::vector<pid_t>& pids,
+                 std::function<void(Result<Done>)> started);
+
+}  // namespace cordon::spawnd

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "spawnd/process.hpp"
+#include "spawnd/rotation.hpp"
+#include "spawnd/scope.hpp"
+#include "spawnd/spec.hpp"
+#include "spawnd/steps.hpp"
+#include "spawnd/template_root.hpp"
+
+namespace cordon::spawnd {
+
+// The process that one tenant's workers are forked from. Each worker holds its template, whose
+// namespaces contain it.
+class Template : public Steps<Template> {
+public:
+    // `changed` is called from the loop when it starts running, and when it fails.
+    Template(SandboxSpec spec, std::uint32_t first_uid, std::function<void()> changed);
+    void start();
+    // The template's own process ends. Its workers go on.
+    void retire() { link_.reset(); }
+    void fail(const std::string& reason);
+
+    [[nodiscard]] const SandboxSpec& spec() const { return spec_; }
+    [[nodiscard]] bool is_running() const { return running_ && link_; }
+    [[nodiscard]] const std::string& fault() const { return fault_; }
+
+    // Returns the socket to the new worker's init.
+    Fd fork_worker();
+    [[nodiscard]] std::uint32_t init_uid() const { return uid_ + 1; }
+    Rotation::Lease lend_job_uid() { return job_uids_.lend(); }
+    [[nodiscard]] std::uint32_t job_uid(const Rotation::Lease& lease) const {
+        return uid_ + 2 + *lease;
+    }
+
+    bool has_forked = false;  // so its imports are over
+
+private:
+    void fork();
+    void map_ids(const TemplateEntered& entered);
+    void let_start(Result<Done> scope_started);
+    [[nodiscard]] Scope scope() const;
+
+    SandboxSpec spec_;
+    std::function<void()> changed_;
+    Rotation::Lease uid_range_;
+    std::uint32_t uid_;
+    Rotation job_uids_;
+    std::optional<Process> init_;
+    std::shared_ptr<Link> link_;
+    bool running_ = false;
+    std::string fault_;
+};
+
+}  // namespace cordon::spawnd

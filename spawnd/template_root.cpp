@@ -1,0 +1,95 @@
+#include "spawnd/template_root.hpp"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <linux/securebits.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <csignal>
+
+#include "common/channel.hpp"
+#include "common/paths.hpp"
+#include "common/protocol/sandbox.hpp"
+
+namespace cordon::spawnd {
+namespace {
+
+void bind_read_only(const std::string& source, const std::string& place, std::uint64_t attributes) {
+    const Fd mount = read_only_mount(AT_FDCWD, source, attributes);
+    check(::move_mount(mount.get(), "", AT_FDCWD, place.c_str(), MOVE_MOUNT_F_EMPTY_PATH), "mount",
+          place);
+}
+
+// Done before the user namespace exists, so that the kernel locks these mounts against it.
+void enter_image(const SandboxSpec& spec) {
+    const std::string root = spec.image + "/root";
+    check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make mounts private");
+    bind_read_only(root, root, MOUNT_ATTR_NODEV);
+    check(::chdir(root.c_str()), "enter the image");
+    bind_read_only(paths::sandbox_files, "opt/cordon", MOUNT_ATTR_NODEV);
+    for (const std::string device : {"null", "zero", "full", "random", "urandom", "tty"}) {
+        bind_read_only("/dev/" + device, "dev/" + device, MOUNT_ATTR_NOEXEC);
+    }
+    check(::mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, ""), "mount /proc");
+    check(::mount("tmpfs", "tmp", "tmpfs", MS_NOSUID | MS_NODEV, "size=64m"), "mount /tmp");
+    check(::syscall(SYS_pivot_root, ".", "."), "pivot to the image");
+    check(::umount2(".", MNT_DETACH), "let go of the host's root");
+}
+
+// The kernel counts a user namespace's inotify watches and the like against its maker's uid,
+// which therefore must not be root's.
+void enter_user_namespace(std::uint32_t uid) {
+    check(::prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP), "keep capabilities");
+    check(::setgroups(0, nullptr), "drop groups");
+    check(::setresgid(uid, uid, uid), "take the template's gid");
+    check(::setresuid(uid, uid, uid), "take the template's uid");
+    check(::unshare(CLONE_NEWUSER), "make a user namespace (see `cordon doctor`)");
+}
+
+[[noreturn]] void become_template(const SandboxSpec& spec, std::uint32_t uid, int number) noexcept {
+    const Fd spawnd{::dup2(number, template_socket_number)};
+    try {
+        check(::close_range(template_socket_number + 1, ~0U, 0), "close spawnd's descriptors");
+        enter_image(spec);
+        enter_user_namespace(uid);
+        send(spawnd, TemplateEntered{});
+        receive<TemplateMayStart>(spawnd);
+
+        const std::array<char*, 1> no_environment{};
+        ::execle("/opt/cordon/template-init", "template-init",
+                 std::to_string(spec.limits.cpus).c_str(), spec.proxy ? "proxy" : "offline",
+                 nullptr, no_environment.data());
+        throw_errno("run template-init");
+    } catch (const std::exception& error) {
+        send(spawnd, TemplateEntered{error.what()});
+    }
+    ::_exit(EXIT_FAILURE);
+}
+
+}  // namespace
+
+Fd fork_template(const SandboxSpec& spec, std::uint32_t uid, const Fd& socket) {
+    constexpr long namespaces =
+        CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS;
+    int handle = -1;
+    const long pid =
+        ::syscall(SYS_clone, namespaces | CLONE_PIDFD | SIGCHLD, nullptr, &handle, 0, 0);
+    if (check(pid, "make namespaces") == 0) become_template(spec, uid, socket.get());
+    return Fd{handle};
+}
+
+Fd read_only_mount(int directory, const std::string& path, std::uint64_t attributes) {
+    constexpr unsigned flags = OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH;
+    Fd mount{check(::open_tree(directory, path.c_str(), flags), "copy the mount of", path)};
+    mount_attr change{.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | attributes,
+                      .propagation = MS_PRIVATE};
+    check(::mount_setattr(mount.get(), "", AT_EMPTY_PATH, &change, sizeof change), "restrict",
+          path);
+    return mount;
+}
+
+}  // namespace cordon::spawnd

@@ -1,0 +1,147 @@
+#include "spawnd/worker.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/magic.h>
+#include <sys/mount.h>
+#include <sys/statfs.h>
+
+#include "common/io.hpp"
+#include "common/paths.hpp"
+
+namespace cordon::spawnd {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::uint64_t page_size = 4096;
+
+// A page and an inode to spare, so that a full tmpfs means that the limit was passed, not just met.
+TmpfsSize room_for(std::uint64_t bytes, std::uint64_t inodes) {
+    return {(bytes + page_size - 1) / page_size * page_size + page_size, inodes + 1};
+}
+
+// collectd counts files and bytes exactly. This leaves room for folders and for part-filled pages.
+TmpfsSize output_size(const Limits& limits) {
+    return room_for(limits.output + limits.output_files * page_size, 2 * limits.output_files + 32);
+}
+
+TmpfsSize scratch_size(const Limits& limits) {
+    return room_for(limits.scratch, limits.scratch_files + 3);  // its top, /tmp and /dev/shm
+}
+
+// collectd owns these directories, so no link in them is followed.
+Fd input_mount(const StagingId& id) {
+    constexpr int flags = O_PATH | O_DIRECTORY;
+    const Fd staging = open_at(open_path(paths::state, flags), "staging", flags);
+    return read_only_mount(open_at(staging, id.str(), flags).get(), "",
+                           MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+}
+
+void verify_tmpfs(const Fd& directory, TmpfsSize size) {
+    struct statfs facts {};
+    check(::fstatfs(directory.get(), &facts), "examine a sandbox's tmpfs");
+    if (facts.f_type != TMPFS_MAGIC || facts.f_blocks * page_size != size.bytes ||
+        facts.f_files != size.inodes) {
+        throw std::runtime_error{"the kernel did not take the size of a sandbox's tmpfs"};
+    }
+}
+
+void verify_confinement(const Process& job, std::uint32_t uid) {
+    const std::string status = read_text(job.proc_file("status"));
+    const std::string ids = fmt::format("{0}\t{0}\t{0}\t{0}", uid);
+    const std::string none(16, '0');
+    for (const auto& [key, value] :
+         std::initializer_list<std::pair<const char*, std::string>>{{"Uid", ids},
+                                                                    {"Gid", ids},
+                                                                    {"CapPrm", none},
+                                                                    {"CapBnd", none},
+                                                                    {"NoNewPrivs", "1"},
+                                                                    {"Seccomp", "2"}}) {
+        if (status.find(fmt::format("\n{}:\t{}\n", key, value)) == std::string::npos) {
+            throw std::runtime_error{fmt::format("the job process has the wrong {}", key)};
+        }
+    }
+}
+
+}  // namespace
+
+Worker::Worker(std::shared_ptr<Template> source, Upstream& collectd, std::function<void()> changed)
+    : source_{std::move(source)},
+      collectd_{collectd},
+      changed_{std::move(changed)},
+      uid_lease_{source_->lend_job_uid()},
+      uid_{source_->job_uid(uid_lease_)} {}
+
+Worker::~Worker() {
+    if (staging_) collectd_.link().notify(DropStaging{*staging_});
+}
+
+void Worker::start() {
+    deadline_ = Source::after(source_->has_forked ? 20s : 300s, [this] {
+        if (link_ && !init_) source_->fail("the template does not answer");
+        fail("a sandbox was not ready in time");
+    });
+    collectd_.link().call(MakeStaging{}, [&collectd = collectd_, weak = weak_from_this(),
+                                          fork = step(&Worker::fork)](Result<Staging> made) {
+        if (weak.expired() && made.reply) collectd.link().notify(DropStaging{made.reply->id});
+        fork(std::move(made));
+    });
+}
+
+void Worker::fork(Result<Staging> staging) {
+    staging_ = reply_of(std::move(staging)).id;
+    link_ = Link::open(source_->fork_worker(), "a sandbox");
+    link_->on<WorkerStarted>(step(&Worker::enter_scope));
+    link_->on_close([this] { fail("a sandbox ended before it had a job"); });
+}
+
+void Worker::enter_scope(WorkerStarted started) {
+    if (init_) throw ProtocolError{"a sandbox started twice"};
+    source_->has_forked = true;
+    init_.emplace(std::move(started.init));
+    job_.emplace(std::move(started.job));
+    start_scope(scope(), {init_->pid(), job_->pid()}, step(&Worker::prepare));
+}
+
+void Worker::prepare(Result<Done> scope_started) {
+    reply_of(std::move(scope_started));
+    cgroup_.emplace(scope(), *job_);
+    const Limits& limits = source_->spec().limits;
+    link_->call(PrepareWorker{.init_uid = source_->init_uid(),
+                              .job_uid = uid_,
+                              .input_mount = input_mount(staging_.value()),
+                              .output = output_size(limits),
+                              .scratch = scratch_size(limits),
+                              .open_files = limits.open_files,
+                              .file_size = limits.file_size,
+                              .proxy = source_->spec().proxy},
+                step(&Worker::verify));
+}
+
+void Worker::verify(Result<WorkerReady> prepared) {
+    WorkerReady ready = reply_of(std::move(prepared));
+    verify_tmpfs(ready.output_directory, output_size(source_->spec().limits));
+    verify_tmpfs(ready.scratch_directory, scratch_size(source_->spec().limits));
+    verify_confinement(*job_, uid_);
+    ready_ = std::move(ready);
+    deadline_ = {};
+    post(changed_);
+}
+
+Scope Worker::scope() const {
+    const SandboxSpec& spec = source_->spec();
+    return {.name = fmt::format("cordon-job-{}.scope", uid_),
+            .tenant = spec.tenant,
+            .cpus = spec.limits.cpus,
+            .memory = spec.limits.memory,
+            .processes = spec.limits.processes,
+            .io = spec.limits.io};
+}
+
+void Worker::fail(const std::string& reason) {
+    if (fault_.empty()) fault_ = reason;
+    post(changed_);
+}
+
+}  // namespace cordon::spawnd

@@ -1,0 +1,54 @@
+#pragma once
+
+#include "common/protocol/handover.hpp"
+#include "common/protocol/sandbox.hpp"
+#include "spawnd/cgroup.hpp"
+#include "spawnd/template.hpp"
+
+namespace cordon::spawnd {
+
+// One sandbox, from its fork until it is checked and waits for the one job that it will run.
+// Destroying it kills everything in it and frees its uid.
+class Worker : public Steps<Worker> {
+public:
+    // `changed` is called from the loop when it is ready, and when it fails.
+    Worker(std::shared_ptr<Template> source, Upstream& collectd, std::function<void()> changed);
+    Worker(const Worker&) = delete;
+    Worker& operator=(const Worker&) = delete;
+    ~Worker();
+    void start();
+    void fail(const std::string& reason);
+
+    [[nodiscard]] bool is_ready() const { return ready_ && fault_.empty(); }
+    [[nodiscard]] const std::string& fault() const { return fault_; }
+
+    // For the job, once it is ready.
+    StagingId take_staging() { return std::exchange(staging_, std::nullopt).value(); }
+    WorkerReady& descriptors() { return ready_.value(); }
+    Link& link() { return *link_; }
+    [[nodiscard]] const Process& init() const { return init_.value(); }
+    [[nodiscard]] const Cgroup& cgroup() const { return cgroup_.value(); }
+
+private:
+    void fork(Result<Staging> staging);
+    void enter_scope(WorkerStarted started);
+    void prepare(Result<Done> scope_started);
+    void verify(Result<WorkerReady> prepared);
+    [[nodiscard]] Scope scope() const;
+
+    std::shared_ptr<Template> source_;
+    Upstream& collectd_;
+    std::function<void()> changed_;
+    Rotation::Lease uid_lease_;
+    std::uint32_t uid_;
+    std::optional<StagingId> staging_;
+    std::shared_ptr<Link> link_;
+    std::optional<Process> init_;
+    std::optional<Process> job_;
+    std::optional<Cgroup> cgroup_;
+    std::optional<WorkerReady> ready_;
+    Source deadline_;
+    std::string fault_;
+};
+
+}  // namespace cordon::spawnd

@@ -1,0 +1,86 @@
+#include "worker/init/furnish.hpp"
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "common/io.hpp"
+#include "common/protocol/egress.hpp"
+
+namespace cordon::worker {
+namespace {
+
+void mount_new(const char* type, const char* place, unsigned long flags,
+               const std::string& options = "") {
+    check(::mount(type, place, type, MS_NOSUID | flags, options.c_str()), "mount", place);
+}
+
+void bind(const char* source, const char* place) {
+    check(::mount(source, place, nullptr, MS_BIND, nullptr), "mount", place);
+}
+
+Fd mount_tmpfs(const char* place, TmpfsSize size, std::uint32_t owner) {
+    const std::string id = std::to_string(owner);
+    mount_new("tmpfs", place, MS_NODEV,
+              "mode=0755,uid=" + id + ",gid=" + id + ",size=" + std::to_string(size.bytes) +
+                  ",nr_inodes=" + std::to_string(size.inodes));
+    return open_path(place, O_RDONLY | O_DIRECTORY);
+}
+
+void mount_proc() {
+    mount_new("proc", "/proc", MS_NODEV | MS_NOEXEC);
+    // These describe the host, and no analysis needs them. Not every kernel has them all.
+    for (const char* file : {"/proc/cmdline", "/proc/keys", "/proc/key-users", "/proc/interrupts",
+                             "/proc/kallsyms", "/proc/modules", "/proc/config.gz"}) {
+        if (::access(file, F_OK) == 0) bind("/dev/null", file);
+    }
+}
+
+}  // namespace
+
+Fd mount_output(const PrepareWorker& plan) {
+    return mount_tmpfs("/work/output", plan.output, plan.job_uid);
+}
+
+Fd mount_scratch(const PrepareWorker& plan) {
+    Fd top = mount_tmpfs("/tmp", plan.scratch, plan.job_uid);
+    for (const char* part : {"/tmp/shm", "/tmp/tmp"}) {
+        check(::mkdir(part, 0755), "make", part);
+        check(::chown(part, plan.job_uid, plan.job_uid), "give away", part);
+    }
+    bind("/tmp/shm", "/dev/shm");
+    bind("/tmp/tmp", "/tmp");
+    return top;
+}
+
+void mount_the_rest(const PrepareWorker& plan) {
+    check(
+        ::move_mount(plan.input_mount.get(), "", AT_FDCWD, "/work/input", MOVE_MOUNT_F_EMPTY_PATH),
+        "mount /work/input");
+    mount_tmpfs("/work/code", {.bytes = 32 << 20, .inodes = 2}, plan.init_uid);
+    mount_new("devpts", "/dev/pts", MS_NOEXEC, "newinstance,ptmxmode=0666,max=8");
+    mount_proc();
+    constexpr std::string_view host_name = "cordon";
+    check(::sethostname(host_name.data(), host_name.size()), "name the host");
+}
+
+void start_loopback() {
+    const Fd socket{check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket")};
+    ifreq request{{"lo"}};
+    request.ifr_flags = IFF_UP;
+    check(::ioctl(socket.get(), SIOCSIFFLAGS, &request), "start the loopback");
+}
+
+Fd listen_as_proxy() {
+    Fd socket{check(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket")};
+    const sockaddr_in address{AF_INET, htons(proxy_port), {htonl(INADDR_LOOPBACK)}};
+    check(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+          "bind the proxy's port");
+    check(::listen(socket.get(), SOMAXCONN), "listen as the proxy");
+    return socket;
+}
+
+}  // namespace cordon::worker

@@ -1,0 +1,170 @@
+// PID 1 of one job. It furnishes the sandbox, hands the job process its code, and reports how that
+// ended. It exits as soon as spawnd's socket closes, and the kernel then kills the whole job.
+
+#include <fcntl.h>
+#include <grp.h>
+#include <poll.h>
+#include <sys/fsuid.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <chrono>
+#include <csignal>
+
+#include "common/channel.hpp"
+#include "common/io.hpp"
+#include "worker/confine/handshake.hpp"
+#include "worker/init/furnish.hpp"
+#include "worker/init/outputs.hpp"
+
+namespace cordon::worker {
+namespace {
+
+constexpr pid_t job_pid = 2;
+
+Fd open_process(pid_t pid) {
+    return Fd{static_cast<int>(check(::syscall(SYS_pidfd_open, pid, 0), "open a process"))};
+}
+
+// Returns the read end. The job must own its pipes to reopen them as /dev/stdout and /dev/stderr.
+Fd make_stream(std::uint32_t uid, Fd& write_end) {
+    std::array<int, 2> ends{};
+    check(::pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+    write_end.reset(ends[1]);
+    check(::fchown(ends[0], uid, uid), "give a pipe to the job");
+    return Fd{ends[0]};
+}
+
+void confine_job(const Fd& job, const PrepareWorker& plan, WorkerReady& ready) {
+    Confinement confinement{plan.job_uid, plan.open_files, plan.file_size};
+    std::string map = std::to_string(plan.job_uid) + " " + std::to_string(plan.job_uid) + " 1";
+    map.resize(sizeof confinement.identity_map, ' ');
+    map.copy(confinement.identity_map, map.size());
+
+    Fd output;
+    Fd error;
+    ready.standard_output = make_stream(plan.job_uid, output);
+    ready.standard_error = make_stream(plan.job_uid, error);
+    Rights<2> control{.descriptors = {output.get(), error.get()}};
+    iovec part{&confinement, sizeof confinement};
+    const msghdr message{.msg_iov = &part,
+                         .msg_iovlen = 1,
+                         .msg_control = &control,
+                         .msg_controllen = sizeof control};
+    check(::sendmsg(job.get(), &message, MSG_NOSIGNAL), "reach the job process");
+
+    std::string answer(128, '\0');
+    answer.resize(check(::read(job.get(), answer.data(), answer.size()), "hear the job process"));
+    if (answer.size() != 1) throw std::runtime_error{"the job process could not: " + answer};
+}
+
+// The job's effective uid lets init kill the job and open its files with no capability. Its real
+// and saved ones differ, so the job can neither signal nor trace init.
+void drop_privileges(const PrepareWorker& plan) {
+    check(::setgroups(0, nullptr), "drop groups");
+    check(::setresgid(plan.init_uid, plan.init_uid, plan.init_uid), "drop the gid");
+    check(::setresuid(plan.init_uid, plan.job_uid, plan.init_uid), "drop the uid");
+}
+
+void prepare(const Fd& spawnd, const Fd& job) {
+    std::optional<Packet> request = receive_packet(spawnd);
+    if (!request) ::_exit(EXIT_SUCCESS);
+    const std::uint32_t serial = request->serial;
+    try {
+        const auto plan = decode<PrepareWorker>(std::move(*request));
+        WorkerReady ready{.output_directory = mount_output(plan),
+                          .scratch_directory = mount_scratch(plan)};
+        mount_the_rest(plan);
+        start_loopback();
+        if (plan.proxy) ready.proxy_listener = listen_as_proxy();
+        confine_job(job, plan, ready);
+        drop_privileges(plan);
+        send_packet(spawnd, encode(std::move(ready), reply_kind, serial));
+    } catch (const std::exception& error) {
+        send_packet(spawnd, encode(Failure{"unavailable", error.what()}, failure_kind, serial));
+        throw;
+    }
+}
+
+// Returns once `awaited` is readable, and exits if `fatal` is first.
+void await(const Fd& awaited, const Fd& fatal) {
+    std::array<pollfd, 2> both{{{awaited.get(), POLLIN}, {fatal.get(), POLLIN}}};
+    check(TEMP_FAILURE_RETRY(::poll(both.data(), both.size(), -1)), "wait");
+    if (both[1].revents != 0) ::_exit(EXIT_SUCCESS);
+}
+
+// Writes the script where the job cannot change it, and tells the runner its language and name.
+void release(const Fd& program, const Fd& job) {
+    const std::string text = read_whole(program, large_message);
+    const std::size_t name_at = text.find('\n') + 1;
+    const std::size_t code_at = text.find('\n', name_at) + 1;
+    const std::string name = text.substr(name_at, code_at - 1 - name_at);
+    if (code_at == 0 || name.find('/') != std::string::npos) throw ProtocolError{"a bad program"};
+
+    ::setfsuid(::getuid());
+    write_whole(open_path("/work/code/" + name, O_WRONLY | O_CREAT | O_EXCL, 0555),
+                std::string_view{text}.substr(code_at));
+    ::setfsuid(::geteuid());
+    write_whole(job, std::string_view{text}.substr(0, code_at));
+}
+
+// Reaps orphans until the main process ends, and returns its wait status.
+int await_main_process(const Fd& spawnd) {
+    sigset_t child_exits{};
+    sigaddset(&child_exits, SIGCHLD);
+    check(::sigprocmask(SIG_BLOCK, &child_exits, nullptr), "block SIGCHLD");
+    const Fd signals{check(::signalfd(-1, &child_exits, SFD_CLOEXEC), "watch children")};
+    for (;;) {
+        int status = 0;
+        const pid_t ended = check(::waitpid(-1, &status, WNOHANG | __WALL), "reap");
+        if (ended == job_pid) return status;
+        if (ended != 0) continue;
+        await(signals, spawnd);
+        signalfd_siginfo ignored{};
+        check(::read(signals.get(), &ignored, sizeof ignored), "read a signal");
+    }
+}
+
+// From PID 1, kill(-1) reaches every process of the job at once, whatever it did to hide.
+JobExited finish(int wait_status) {
+    const auto started = std::chrono::steady_clock::now();
+    JobExited report{.wait_status = wait_status};
+    report.writer_killed = ::kill(-1, SIGSTOP) == 0 && an_output_is_open_for_writing();
+    ::kill(-1, SIGKILL);
+    while (::waitpid(-1, nullptr, __WALL) > 0) {
+    }
+    make_outputs_readable();
+    report.value = open_value();
+    report.teardown_us =
+        (std::chrono::steady_clock::now() - started) / std::chrono::microseconds{1};
+    return report;
+}
+
+void run() {
+    // Among them is the journal, which no word of a job may reach.
+    check(::close_range(0, spawnd_socket_number - 1, 0), "close the template's descriptors");
+    const Fd spawnd{spawnd_socket_number};
+    const Fd job{job_socket_number};
+
+    send(spawnd, WorkerStarted{open_process(::getpid()), open_process(job_pid)});
+    prepare(spawnd, job);
+    await(spawnd, job);
+    release(receive<ReleaseJob>(spawnd).program, job);
+    send(spawnd, finish(await_main_process(spawnd)));
+    receive_packet(spawnd);  // stay, or the cgroup would go before spawnd has read its counters
+}
+
+}  // namespace
+}  // namespace cordon::worker
+
+int main() {
+    try {
+        cordon::worker::run();
+        return EXIT_SUCCESS;
+    } catch (const std::exception&) {
+        return EXIT_FAILURE;  // spawnd sees the socket close
+    }
+}

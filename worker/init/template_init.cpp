@@ -1,0 +1,95 @@
+// PID 1 above a template. It builds the environment that every job inherits, starts the template,
+// and stays: the kernel would kill all of the template's running jobs with it.
+//
+// Usage: template-init CPUS proxy|offline
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cmath>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include "common/error.hpp"
+#include "common/protocol/egress.hpp"
+#include "common/protocol/sandbox.hpp"
+
+namespace cordon::worker {
+namespace {
+
+void set(const char* name, const std::string& value) {
+    check(::setenv(name, value.c_str(), 1), "set", name);
+}
+
+void set_basic_environment() {
+    set("PATH", "/opt/cordon/bin:/usr/local/bin:/usr/bin:/bin");
+    set("HOME", "/tmp");
+    set("TMPDIR", "/tmp");
+    set("NSS_UNKNOWN_HOME", "/tmp");  // for getpwuid(), in an image without /etc/passwd
+    set("LANG", "C.UTF-8");
+    set("PYTHONPATH", "/opt/cordon/python/site");
+    set("PYTHONUNBUFFERED", "1");  // a killed job keeps what it printed
+    set("PYTHONDONTWRITEBYTECODE", "1");
+    set("MPLBACKEND", "module://cordon_plots");
+}
+
+// Libraries would otherwise start a thread for each of the host's cores.
+void size_thread_pools(double cpus) {
+    const long threads = std::min(std::lround(std::ceil(cpus)), ::sysconf(_SC_NPROCESSORS_ONLN));
+    for (const char* name : {"OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
+                             "NUMEXPR_MAX_THREADS", "NUMBA_NUM_THREADS", "POLARS_MAX_THREADS",
+                             "RAYON_NUM_THREADS", "LOKY_MAX_CPU_COUNT", "PYTHON_CPU_COUNT"}) {
+        set(name, std::to_string(threads));
+    }
+}
+
+void announce_proxy() {
+    for (const char* name : {"HTTPS_PROXY", "HTTP_PROXY", "https_proxy", "http_proxy"}) {
+        set(name, "http://127.0.0.1:" + std::to_string(proxy_port));
+    }
+    for (const char* name : {"NO_PROXY", "no_proxy"}) set(name, "localhost,127.0.0.1,::1");
+}
+
+void forget_spawnd() {
+    ::umask(022);
+    sigset_t none{};
+    check(::sigprocmask(SIG_SETMASK, &none, nullptr), "unblock signals");
+    for (const int number : {SIGPIPE, SIGCHLD}) {
+        if (std::signal(number, SIG_DFL) == SIG_ERR) throw_errno("reset a signal");
+    }
+}
+
+void run(const std::vector<std::string>& arguments) {
+    check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the template to spawnd");
+    forget_spawnd();
+    set_basic_environment();
+    size_thread_pools(std::stod(arguments.at(1)));
+    if (arguments.at(2) == "proxy") announce_proxy();
+
+    if (check(::fork(), "fork") == 0) {
+        ::execlp("python3", "python3", "/opt/cordon/python/template.py", nullptr);
+        throw_errno("run the image's python3");
+    }
+    ::close(template_socket_number);  // so that spawnd sees the template's end
+    while (::wait(nullptr) > 0) {
+    }
+}
+
+}  // namespace
+}  // namespace cordon::worker
+
+int main(int count, char** arguments) {
+    try {
+        cordon::worker::run({arguments, arguments + count});
+        return EXIT_SUCCESS;
+    } catch (const std::exception& error) {
+        static_cast<void>(std::fprintf(stderr, "template-init: %s\n", error.what()));
+        return EXIT_FAILURE;
+    }
+}

@@ -1,0 +1,56 @@
+# Everything here runs inside an image, so it may depend on nothing that the image supplies but
+# Python: the programs are static, and the library uses no C library at all.
+
+filter_dep = declare_dependency(
+  link_with: static_library('filter', 'seccomp/filter.cpp', dependencies: [base_dep, seccomp_dep]),
+  dependencies: [base_dep, seccomp_dep],
+)
+job_filter = custom_target(
+  command: executable('job-filter', 'seccomp/job_filter.cpp', dependencies: filter_dep),
+  output: 'job_filter.hpp',
+  capture: true,
+)
+
+shared_module(
+  'confine',
+  'confine/confine.cpp',
+  'confine/fork_server.cpp',
+  job_filter,
+  include_directories: top,
+  cpp_args: ['-fno-stack-protector', '-U_GLIBCXX_ASSERTIONS'],
+  link_args: ['-nostdlib', '-Wl,--no-undefined'],
+  gnu_symbol_visibility: 'hidden',
+  override_options: ['optimization=2', 'b_sanitize=none'],
+  install: true,
+  install_dir: sandbox_dir,
+)
+
+# A sanitizer's run-time library cannot be linked statically.
+unsanitized = ['b_sanitize=none']
+static_base_dep = declare_dependency(
+  link_with: static_library(
+    'static_base',
+    base_sources,
+    include_directories: top,
+    override_options: unsanitized,
+  ),
+  include_directories: top,
+  link_args: '-static-pie',
+)
+foreach name, sources : {
+  'template-init': ['init/template_init.cpp'],
+  'job-init': ['init/job_init.cpp', 'init/furnish.cpp', 'init/outputs.cpp'],
+}
+  executable(
+    name,
+    sources,
+    dependencies: static_base_dep,
+    pie: false,
+    cpp_args: '-fPIE',
+    override_options: unsanitized + ['b_pie=false'],
+    install: true,
+    install_dir: sandbox_dir,
+  )
+endforeach
+
+install_subdir('python', install_dir: sandbox_dir, exclude_directories: ['__pycache__', 'site/__pycache__'])

@@ -1,0 +1,131 @@
+"""Runs a script in a fork of the template as `python3 SCRIPT` would, and keeps its value."""
+
+import ast
+import atexit
+import builtins
+import contextlib
+import ctypes
+import gc
+import importlib.machinery
+import io
+import os
+import signal
+import sys
+import tempfile
+import threading
+import types
+from _io import _IOBase
+
+VALUE_FILE = "/dev/shm/.cordon-value"
+MAX_VALUE = 1 << 20
+
+flush_c_streams = ctypes.CDLL(None).fflush
+
+
+def forget_template() -> None:
+    """Removes what the job would share with its siblings, or would not find in a fresh Python."""
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()  # the module `random` reseeds itself after a fork
+    vars(tempfile).update(_name_sequence=None, tempdir=None)
+    for ours in ("python_script", "warm_up"):
+        del sys.modules[ours]
+    os.environ["PWD"] = os.getcwd()
+    # As at a terminal: lines leave at once, and those of two processes do not mix.
+    for stream in (sys.stdout, sys.stderr):
+        assert isinstance(stream, io.TextIOWrapper)
+        stream.reconfigure(line_buffering=True, write_through=False)
+
+
+def become_main(path: str) -> dict[str, object]:
+    main = types.ModuleType("__main__")
+    loader = importlib.machinery.SourceFileLoader("__main__", path)
+    vars(main).update(
+        __annotations__={}, __builtins__=builtins, __file__=path, __cached__=None, __loader__=loader
+    )
+    sys.modules["__main__"] = main
+    sys.argv[:] = [path]
+    sys.orig_argv[1:] = [path]
+    sys.path[0] = os.path.dirname(path)
+    sys.path.append(os.getcwd())  # so that a job can import a module that it has written
+    return vars(main)
+
+
+def compile_script(path: str) -> tuple[types.CodeType, types.CodeType]:
+    """Returns the script's statements, and its final expression or else `None`."""
+    with open(path, "rb") as file:
+        tree = compile(file.read(), path, "exec", ast.PyCF_ONLY_AST)
+    assert isinstance(tree, ast.Module)
+    final: ast.expr = ast.Constant(None, lineno=1, col_offset=0)
+    if tree.body and isinstance(last := tree.body[-1], ast.Expr):
+        final = last.value
+        tree.body.pop()
+    return compile(tree, path, "exec"), compile(ast.Expression(final), path, "eval")
+
+
+def keep_value(text: str) -> None:
+    with contextlib.suppress(OSError), open(VALUE_FILE, "wb") as file:  # scratch may be full
+        file.write(text[:MAX_VALUE].encode(errors="backslashreplace"))
+
+
+def report(error: BaseException) -> int:
+    """Tells of an uncaught exception as the interpreter does, and returns the exit status."""
+    if isinstance(error, SystemExit):
+        if error.code is None or isinstance(error.code, int):
+            return (error.code or 0) & 0xFF
+        print(error.code, file=sys.stderr)
+        return 1
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_globals is globals():
+        trace = trace.tb_next
+    try:
+        sys.excepthook(type(error), error.with_traceback(trace), trace)
+    except SystemExit as leaving:
+        return report(leaving)
+    except Exception:
+        sys.__excepthook__(type(error), error, trace)
+    return -signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
+
+
+def finalize(namespace: dict[str, object]) -> None:
+    """Finalizes what the job made. Tearing down the libraries too takes longer than most jobs."""
+    while namespace:
+        namespace.popitem()  # the newest first, so that a __del__ still finds what it uses
+    for made in gc.get_objects():  # the template's objects are frozen, so not among these
+        if issubclass(type(made), _IOBase):
+            with contextlib.suppress(Exception):
+                made.flush()
+    gc.collect()
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        with contextlib.suppress(Exception):
+            stream.flush()  # type: ignore[union-attr]
+    flush_c_streams(None)
+
+
+def run(path: str) -> int:
+    """Returns the exit status only if the interpreter's own, slower exit is needed."""
+    namespace = become_main(path)
+    main_process = os.getpid()
+    status = 0
+    failure = None
+    try:
+        statements, final_expression = compile_script(path)
+        exec(statements, namespace)
+        value = eval(final_expression, namespace)
+        if value is not None and os.getpid() == main_process:
+            keep_value(repr(value))
+        del value
+    except BaseException as error:
+        failure = error
+    if failure is not None:
+        status = report(failure)
+        del failure
+
+    threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+    if len(sys._current_frames()) > 1 and status >= 0:
+        return status  # only the interpreter can stop daemon threads before their globals go
+    finalize(namespace)
+    if status < 0:
+        signal.signal(-status, signal.SIG_DFL)
+        signal.raise_signal(-status)
+    os._exit(status)

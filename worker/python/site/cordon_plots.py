@@ -1,0 +1,53 @@
+"""Matplotlib's backend in a job: plt.show() saves each open figure as a PNG among the outputs."""
+
+import itertools
+import os
+from pathlib import Path
+from typing import Any
+
+from matplotlib import font_manager
+from matplotlib._pylab_helpers import Gcf
+from matplotlib.backend_bases import FigureManagerBase
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+OUTPUT = Path("/work/output")
+CJK_FAMILY = "Noto Sans CJK JP"
+
+
+class FigureManager(FigureManagerBase):  # type: ignore[misc]
+    def show(self) -> None:
+        if self.canvas.saved_as_picture:
+            return  # savefig() and then show() is one chart, not two
+        names = (OUTPUT / f"figure_{number}.png" for number in itertools.count(1))
+        self.canvas.figure.savefig(next(name for name in names if not name.exists()))
+
+    @classmethod
+    def pyplot_show(cls, *, block: bool | None = None) -> None:
+        for manager in sorted(Gcf.get_all_fig_managers(), key=lambda manager: manager.num):
+            manager.show()
+        Gcf.destroy_all()  # as when the user has closed the windows
+
+
+class FigureCanvas(FigureCanvasAgg):  # type: ignore[misc]
+    manager_class = FigureManager
+    saved_as_picture = False
+
+    def print_figure(self, filename: Any, *arguments: Any, **options: Any) -> Any:
+        result = super().print_figure(filename, *arguments, **options)
+        if isinstance(filename, str | os.PathLike):
+            path = Path(filename).absolute()
+            if path.is_relative_to(OUTPUT) and path.suffix.lower() in (".png", ".jpg", ".jpeg"):
+                self.saved_as_picture = True
+        return result
+
+
+def fall_back_to_cjk() -> None:
+    """Whatever font a style or the job chooses, glyphs that it lacks come from the CJK font."""
+    fonts = font_manager.fontManager
+    fallback = [font.fname for font in fonts.ttflist if font.name == CJK_FAMILY]
+    regular = sorted(fallback, key=lambda path: "Regular" not in path)[:1]
+    find = fonts._find_fonts_by_props
+    fonts._find_fonts_by_props = lambda *given, **named: [*find(*given, **named), *regular]
+
+
+fall_back_to_cjk()

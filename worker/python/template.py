@@ -1,0 +1,80 @@
+"""The template: imports the image's libraries once, then is forked for every job.
+
+It receives nothing of any job. Only the forks, once confined, get past become_worker().
+"""
+
+import ctypes
+import gc
+import importlib
+import json
+import os
+import select
+import signal
+import sys
+from typing import Any
+
+import python_script
+import warm_up
+
+INIT_SOCKET = 3
+
+
+def load_libraries(image: dict[str, Any]) -> None:
+    os.environ.update(image.get("environment", {}))
+    warm_up.restore_caches()
+    for name in image.get("preload", []):
+        importlib.import_module(name)
+    warm_up.in_template()
+    gc.collect()
+    gc.freeze()  # or each job's first collection would copy every page of the template
+
+
+def shed_threads() -> None:
+    """Goes on in a child: it has one thread, and not the pid that every job will have."""
+    if os.fork() != 0:
+        os._exit(0)
+
+
+def become_worker() -> None:
+    serve = ctypes.PyDLL("/opt/cordon/libconfine.so").cordon_serve
+    fork = ctypes.CDLL(None).fork
+    after_fork = ctypes.pythonapi.PyOS_AfterFork_Child
+    serve.restype = after_fork.restype = None
+    ctypes.pythonapi.PyOS_BeforeFork()
+    serve(fork)
+    after_fork()
+
+
+def await_job() -> tuple[str, str]:
+    """Returns the job's language and the path of its script."""
+    for _ in warm_up.in_worker():
+        if select.select([INIT_SOCKET], [], [], 0)[0]:
+            break
+    python_script.forget_template()
+    gc.freeze()
+    language, script = os.read(INIT_SOCKET, 4096).decode().splitlines()
+    os.close(INIT_SOCKET)
+    return language, f"/work/code/{script}"
+
+
+def execute(command: list[str]) -> None:
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execvp(command[0], command)
+
+
+def main() -> None:
+    os.set_inheritable(INIT_SOCKET, False)
+    with open("/etc/cordon-image.json", "rb") as file:
+        image = json.load(file)
+    load_libraries(image)
+    shed_threads()
+    become_worker()
+
+    language, script = await_job()
+    if language == "python":
+        sys.exit(python_script.run(script))
+    execute([*image["languages"][language]["command"], script])
+
+
+main()
