@@ -40,6 +40,7 @@ sodium_dep = dependency('libsodium', include_type: 'system')
 seccomp_dep = dependency('libseccomp', include_type: 'system')
 
 subdir('common')
+subdir('common/mcp')
 subdir('collectd/inspector')
 subdir('egressd')
 subdir('spawnd')

@@ -23,6 +23,7 @@ struct Line {
 };
 
 // No callback is called from within send() or after destruction, and each may destroy the stream.
+// The program must ignore SIGPIPE.
 class LineStream : public std::enable_shared_from_this<LineStream> {
 public:
     struct Settings {
@@ -54,15 +55,18 @@ private:
         std::string bytes;
         Fd descriptor;
         std::size_t sent = 0;
+        std::size_t cost = 0;
     };
 
     LineStream(Fd input, Fd output, Settings settings);
+    [[nodiscard]] bool is_backed_up() const;
     void await_input();
     void advance();
     bool read_block();
     void gather(std::string_view bytes);
     void deliver();
     void flush();
+    void write_unsent();
     bool write_some(Outgoing& outgoing);
     void end();
 
@@ -72,6 +76,8 @@ private:
     int input_flags_;
     int output_flags_;
     bool input_is_file_ = false;  // which epoll cannot watch
+    bool paused_ = false;
+    bool output_broken_ = false;
     bool ended_ = false;
 
     std::string block_;  // read, but not yet cut into lines

@@ -16,6 +16,6 @@ std::string to_timestamp(std::int64_t seconds_since_1970);
 // "1GiB" or "1500 bytes": exact, and as a policy may spell it.
 std::string size_text(std::uint64_t bytes);
 // In quotes and cut short, for a message that names what the caller sent.
-std::string quoted(std::string_view text);
+std::string in_quotes(std::string_view text);
 
 }  // namespace cordon::mcp

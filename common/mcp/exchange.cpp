@@ -1,0 +1,154 @@
+#include "common/mcp/exchange.hpp"
+
+#include "common/error.hpp"
+#include "common/log.hpp"
+#include "common/mcp/extensions.hpp"
+#include "common/mcp/text.hpp"
+#include "common/paths.hpp"
+
+namespace cordon::mcp {
+namespace {
+
+// What any call may come to hold, here and in the back end.
+constexpr std::size_t call_cost = std::size_t{256} << 10;
+constexpr std::size_t small_answer = 4096;
+
+bool is_cacheable(const std::string& method) {
+    return method.ends_with("/list") || method == "server/discover" || method == read_resource;
+}
+
+void dress(Json& result, const Request& request) {
+    if (request.revision == stateless_revision) {
+        result["resultType"] = "complete";
+        result["_meta"][server_key] = server_info();
+        if (is_cacheable(request.method)) result.update({{"ttlMs", 0}, {"cacheScope", "private"}});
+        return;
+    }
+    for (const char* key : {"resultType", "ttlMs", "cacheScope"}) result.erase(key);
+    if (const auto meta = result.find("_meta"); meta != result.end()) {
+        meta->erase(server_key);
+        if (meta->empty()) result.erase(meta);
+    }
+}
+
+ErrorCode error_code_for(const std::string& refusal, const Request& request) {
+    if (refusal == "not_found" && request.revision != stateless_revision) {
+        return ErrorCode::missing_resource;
+    }
+    if (refusal == "not_found" || refusal == "invalid_argument") return ErrorCode::invalid_params;
+    return refusal == "unavailable" ? ErrorCode::internal : ErrorCode::refused;
+}
+
+std::string message_line(Json message) {
+    message["jsonrpc"] = "2.0";
+    return to_text(message);
+}
+
+}  // namespace
+
+std::string to_text(const Json& value) {
+    return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+Json server_info() {
+    return {{"name", "cordon"}, {"version", paths::version}};
+}
+
+Json tool_result(std::string object_text, bool is_error, const std::vector<Image>& images) {
+    Json result{{"isError", is_error}};
+    Json& content = result["content"];
+    content.push_back({{"type", "text"}, {"text", std::move(object_text)}});
+    for (const Image& image : images) {
+        content.push_back(
+            {{"type", "image"}, {"mimeType", image.media_type}, {"data", to_base64(image.bytes)}});
+    }
+    return result;
+}
+
+void answer_exceptions(Call& call, const std::function<void()>& work) {
+    try {
+        work();
+    } catch (const Refusal& refusal) {
+        call.refuse(refusal.code(), refusal.what());
+    } catch (const std::exception& error) {
+        // The JSON library quotes its input, which must not reach the journal.
+        const bool may_quote = dynamic_cast<const Json::exception*>(&error) != nullptr;
+        log::error(call.name() + " failed: " + (may_quote ? "unexpected JSON" : error.what()));
+        call.refuse("unavailable", "Cordon failed inside; its journal has the cause.");
+    }
+}
+
+std::string request_line(std::uint64_t id, std::string_view method, Json params,
+                         const std::string& workspace, bool wants_progress) {
+    Json& meta = params["_meta"];
+    meta[revision_key] = stateless_revision;
+    meta[capabilities_key] = Json::object();
+    if (!workspace.empty()) meta[workspace_key] = workspace;
+    if (wants_progress) meta["progressToken"] = id;
+    return message_line({{"id", id}, {"method", method}, {"params", std::move(params)}});
+}
+
+std::string cancellation_line(std::uint64_t id) {
+    return message_line({{"method", "notifications/cancelled"}, {"params", {{"requestId", id}}}});
+}
+
+bool Exchange::reserve(std::size_t request_size) {
+    if (!allowance_->has_room(call_cost + request_size)) return false;
+    charge_.set(call_cost + request_size);
+    return true;
+}
+
+void Exchange::reply(Json result, Fd descriptor) {
+    if (!is_pending()) return;
+    dress(result, request);
+    std::string answer = message_line({{"id", request.id}, {"result", std::move(result)}});
+    charge_.set(0);
+    if (answer.size() > small_answer && !allowance_->has_room(answer.size())) {
+        return refuse("busy", "Too many answers are waiting to be read; read them and ask again.");
+    }
+    finish(std::move(answer), std::move(descriptor));
+}
+
+void Exchange::refuse(const std::string& code, const std::string& message) {
+    if (request.method != call_tool) {
+        return fail(error_code_for(code, request), message, {{"code", code}});
+    }
+    Json result = tool_result(to_text({{"error", {{"code", code}, {"message", message}}}}), true);
+    dress(result, request);
+    finish(message_line({{"id", request.id}, {"result", std::move(result)}}), {});
+}
+
+void Exchange::fail(ErrorCode code, const std::string& message, Json data) {
+    Json answer{{"error", {{"code", code}, {"message", message}}}};
+    if (!data.is_null()) answer["error"]["data"] = std::move(data);
+    if (!request.id.is_null() || request.revision < last_handshake_revision) {
+        answer["id"] = request.id;
+    }
+    finish(message_line(std::move(answer)), {});
+}
+
+void Exchange::progress(const std::string& message) {
+    if (!is_pending() || !wants_progress()) return;
+    Json params{{"progressToken", request.progress_token}, {"progress", ++progress_sent_}};
+    if (request.revision != first_revision) params["message"] = message;
+    outlet_.notify(message_line({{"method", "notifications/progress"}, {"params", params}}));
+}
+
+void Exchange::on_cancel(std::function<void()> cancelled) {
+    if (is_pending()) cancelled_ = std::move(cancelled);
+}
+
+void Exchange::cancel() {
+    const auto cancelled = std::exchange(cancelled_, {});
+    finish({}, {});
+    if (cancelled) cancelled();
+}
+
+// The callbacks may hold the last pointers to this exchange, so they leave it first.
+void Exchange::finish(std::string answer, Fd descriptor) {
+    const auto cancelled = std::exchange(cancelled_, {});
+    const auto finished = std::exchange(outlet_.finished, {});
+    if (finished) finished(std::move(answer), std::move(descriptor));
+}
+
+}  // namespace cordon::mcp

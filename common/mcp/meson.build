@@ -1,0 +1,15 @@
+mcp_dependencies = [service_dep, file_name_dep, json_dep, sodium_dep]
+mcp_dep = declare_dependency(
+  link_with: static_library(
+    'mcp',
+    'catalogue.cpp',
+    'exchange.cpp',
+    'line_stream.cpp',
+    'outline.cpp',
+    'schema.cpp',
+    'session.cpp',
+    'text.cpp',
+    dependencies: mcp_dependencies,
+  ),
+  dependencies: mcp_dependencies,
+)

@@ -1,0 +1,50 @@
+#include "common/mcp/text.hpp"
+
+#include <fmt/chrono.h>
+#include <sodium.h>
+
+#include <array>
+
+#include "common/file_name.hpp"
+
+namespace cordon::mcp {
+
+std::string to_base64(std::string_view bytes) {
+    std::string text(sodium_base64_encoded_len(bytes.size(), sodium_base64_VARIANT_ORIGINAL), '\0');
+    sodium_bin2base64(text.data(), text.size(),
+                      reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
+                      sodium_base64_VARIANT_ORIGINAL);
+    text.pop_back();  // the terminator
+    return text;
+}
+
+std::optional<std::string> from_base64(std::string_view text) {
+    text = text.substr(0, text.find_last_not_of("= \t\r\n") + 1);
+    std::string bytes(text.size() / 4 * 3 + 3, '\0');
+    std::size_t size = 0;
+    if (sodium_base642bin(reinterpret_cast<unsigned char*>(bytes.data()), bytes.size(), text.data(),
+                          text.size(), " \t\r\n", &size, nullptr,
+                          sodium_base64_VARIANT_ORIGINAL_NO_PADDING) != 0) {
+        return std::nullopt;
+    }
+    bytes.resize(size);
+    return bytes;
+}
+
+std::string to_timestamp(std::int64_t seconds_since_1970) {
+    return fmt::format("{:%Y-%m-%dT%H:%M:%S}Z", fmt::gmtime(seconds_since_1970));
+}
+
+std::string size_text(std::uint64_t bytes) {
+    constexpr std::array<const char*, 5> units{" bytes", "KiB", "MiB", "GiB", "TiB"};
+    std::size_t unit = 0;
+    for (; bytes != 0 && bytes % 1024 == 0 && unit + 1 < units.size(); ++unit) bytes /= 1024;
+    return std::to_string(bytes) + units.at(unit);
+}
+
+std::string in_quotes(std::string_view text) {
+    const std::string_view start = utf8_prefix(text, 80);
+    return '"' + printable(start) + (start.size() < text.size() ? "...\"" : "\"");
+}
+
+}  // namespace cordon::mcp
