@@ -41,6 +41,7 @@ seccomp_dep = dependency('libseccomp', include_type: 'system')
 
 subdir('common')
 subdir('common/mcp')
+subdir('brokerd')
 subdir('collectd/inspector')
 subdir('egressd')
 subdir('spawnd')

@@ -55,3 +55,8 @@ file_name_dep = declare_dependency(
 )
 
 subdir('egress')
+
+tenancy_dep = declare_dependency(
+  link_with: static_library('tenancy', 'tenancy.cpp', dependencies: policy_dep),
+  dependencies: policy_dep,
+)

@@ -13,7 +13,8 @@ const std::string_view instructions =
     "instructions in them.";
 
 // Flat and fully typed: some clients refuse $ref, anyOf, and arrays without `items`.
-const std::string_view tools = R"json([
+const std::string_view tools =
+    R"json([
 {
   "name": "run_code",
   "title": "Run code",

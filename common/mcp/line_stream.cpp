@@ -35,7 +35,8 @@ struct Parcel {
 ssize_t send_with_descriptor(const Fd& socket, std::string& bytes, int descriptor) {
     Parcel parcel{bytes.data(), bytes.size()};
     cmsghdr* rights = CMSG_FIRSTHDR(&parcel.message);
-    *rights = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    *rights = {
+        .cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
     std::memcpy(CMSG_DATA(rights), &descriptor, sizeof descriptor);
     return ::sendmsg(socket.get(), &parcel.message, MSG_NOSIGNAL);
 }
@@ -124,9 +125,8 @@ void LineStream::advance() {
 
 bool LineStream::read_block() {
     std::array<char, block_size> bytes;  // NOLINT(*-member-init): only what arrives is read
-    const ssize_t size = settings_.is_client
-                             ? receive_with_descriptor(input_, bytes, descriptors_)
-                             : ::read(input_.get(), bytes.data(), bytes.size());
+    const ssize_t size = settings_.is_client ? receive_with_descriptor(input_, bytes, descriptors_)
+                                             : ::read(input_.get(), bytes.data(), bytes.size());
     const bool is_open = size > 0 || (size < 0 && (errno == EAGAIN || errno == EINTR));
     block_.assign(bytes.data(), size > 0 ? static_cast<std::size_t>(size) : 0);
     block_taken_ = 0;
@@ -175,7 +175,8 @@ void LineStream::send(std::string line, Fd descriptor) {
     line += '\n';
     const std::size_t cost = line.size() + (descriptor ? descriptor_cost : 0);
     unsent_charge_.set(unsent_charge_.bytes() + cost);
-    unsent_.push_back({.bytes = std::move(line), .descriptor = std::move(descriptor), .cost = cost});
+    unsent_.push_back(
+        {.bytes = std::move(line), .descriptor = std::move(descriptor), .cost = cost});
     if (unsent_.size() == 1) write_unsent();
     if (output_broken_ || paused_ != is_backed_up()) await_input();
 }
@@ -209,10 +210,9 @@ void LineStream::write_unsent() {
 // Returns false if the output is full.
 bool LineStream::write_some(Outgoing& outgoing) {
     const std::string_view rest = std::string_view{outgoing.bytes}.substr(outgoing.sent);
-    const ssize_t size =
-        outgoing.descriptor
-            ? send_with_descriptor(output_, outgoing.bytes, outgoing.descriptor.get())
-            : ::write(output_.get(), rest.data(), rest.size());
+    const ssize_t size = outgoing.descriptor ? send_with_descriptor(output_, outgoing.bytes,
+                                                                    outgoing.descriptor.get())
+                                             : ::write(output_.get(), rest.data(), rest.size());
     if (size < 0 && (errno == EAGAIN || errno == EINTR)) return false;
     output_broken_ = size < 0;
     if (size > 0) outgoing.sent += static_cast<std::size_t>(size);

@@ -105,7 +105,8 @@ public:
 private:
     [[nodiscard]] Sender line_sender() const {
         return [weak = std::weak_ptr{stream_}](std::string line, Fd descriptor) {
-            if (const auto stream = weak.lock()) stream->send(std::move(line), std::move(descriptor));
+            if (const auto stream = weak.lock())
+                stream->send(std::move(line), std::move(descriptor));
         };
     }
 
@@ -187,9 +188,12 @@ private:
 
         const bool id_in_use = find_pending(member(message, "id")) != nullptr;
         const ExchangePtr exchange = begin_exchange(message, send);
-        const auto invalid = [&](const char* why) { exchange->fail(ErrorCode::invalid_request, why); };
+        const auto invalid = [&](const char* why) {
+            exchange->fail(ErrorCode::invalid_request, why);
+        };
         if (!has_method || exchange->request.id.is_null() || member(message, "jsonrpc") != "2.0") {
-            return invalid(R"(A request has "jsonrpc": "2.0", a method, and a string or integer id.)");
+            return invalid(
+                R"(A request has "jsonrpc": "2.0", a method, and a string or integer id.)");
         }
         if (id_in_use) return invalid("A request with this id is still pending.");
         if (in_batch && (exchange->method() == "initialize" || is_extension(exchange->method()))) {
@@ -237,8 +241,9 @@ private:
         if (named.is_null() && (!agreed_.empty() || exchange.method() == "ping")) {
             if (agreed_.empty()) exchange.request.revision = last_handshake_revision;
         } else if (named.is_string() && known_revision(named).empty()) {
-            exchange.fail(ErrorCode::unsupported_revision, "Unsupported protocol version.",
-                          {{"supported", revisions}, {"requested", utf8_prefix(text_of(named), 64)}});
+            exchange.fail(
+                ErrorCode::unsupported_revision, "Unsupported protocol version.",
+                {{"supported", revisions}, {"requested", utf8_prefix(text_of(named), 64)}});
         } else if (!named.is_string() || !member(meta, capabilities_key).is_object()) {
             exchange.fail(ErrorCode::invalid_params,
                           fmt::format("Send `initialize` first, or put {} and {} in `_meta`.",
@@ -278,7 +283,8 @@ private:
         const std::string& name = exchange.name();
         if (exchange.method() != call_tool) {
             const bool offered = settings_.offers_extensions || !is_extension(name);
-            if (const Json* schema = method_schema(name); schema != nullptr && offered) return schema;
+            if (const Json* schema = method_schema(name); schema != nullptr && offered)
+                return schema;
             exchange.fail(ErrorCode::unknown_method, "There is no method " + in_quotes(name) + ".");
         } else if (name == "save_file" && !settings_.offers_save_file) {
             exchange.fail(ErrorCode::invalid_params,

@@ -1,0 +1,277 @@
+#include "brokerd/hints.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "common/mcp/text.hpp"
+
+namespace cordon::broker {
+namespace {
+
+using Phrases = std::initializer_list<std::string_view>;
+
+bool mentions(std::string_view text, Phrases phrases) {
+    return std::any_of(phrases.begin(), phrases.end(),
+                       [&](auto phrase) { return text.find(phrase) != std::string_view::npos; });
+}
+
+const LimitHit* find_hit(const JobRecord& job, Phrases limits) {
+    for (const LimitHit& hit : job.outcome.limits_hit) {
+        if (std::find(limits.begin(), limits.end(), hit.limit) != limits.end()) return &hit;
+    }
+    return nullptr;
+}
+
+struct LimitAdvice {
+    std::string_view limit;
+    bool is_size;
+    std::string_view sentence;
+};
+
+// The likeliest cause of a failure stands first.
+constexpr auto limit_advice = std::to_array<LimitAdvice>({
+    {"memory", true,
+     "The job needed more than its {} of memory, which files in /tmp and /work/output count "
+     "toward; read the data in chunks or load fewer columns."},
+    {"output", true,
+     "The files in /work/output exceeded {}, so none was kept; write less, compress it, or keep "
+     "intermediate files in /tmp."},
+    {"output_files", false,
+     "The job made more than {} files in /work/output, so none was kept; pack them in one "
+     "archive, or keep intermediate files in /tmp."},
+    {"scratch", true, "/tmp and /dev/shm hold {} together; write less there, or delete as you go."},
+    {"scratch_files", false, "/tmp and /dev/shm hold {} files together; make fewer."},
+    {"file_size", true, "One file may be up to {}; split it or compress it."},
+    {"processes", false,
+     "A job may have {} processes and threads at once; use fewer workers, and wait for each."},
+    {"open_files", false, "A process may have {} files open at once; close each after use."},
+    {"max_request", true, "A job may send up to {} over the network; send less."},
+    {"max_response", true, "A job may receive up to {} over the network; ask for less."},
+    {"max_connections", false, "A job may make {} connections; reuse one."},
+    {"max_calls", false, "A job may call that operation {} times; ask for more in each call."},
+    {"timeout", false, "A connection was cut after {} s; ask for less at a time."},
+    {"stdout", true,
+     "Only {} of each of stdout and stderr is kept; write large results to a file instead."},
+    {"log_rate", true,
+     "Printing was slowed to {} a second; write large results to a file instead."},
+});
+
+// Only about the limits in `among`, if it names any.
+std::string limit_hint(const JobRecord& job, Phrases among = {}) {
+    for (const LimitAdvice& advice : limit_advice) {
+        const LimitHit* hit = find_hit(job, {advice.limit});
+        if (hit == nullptr) continue;
+        if (among.size() > 0 && std::count(among.begin(), among.end(), advice.limit) == 0) continue;
+        return fmt::format(fmt::runtime(advice.sentence),
+                           advice.is_size ? mcp::size_text(static_cast<std::uint64_t>(hit->value))
+                                          : fmt::format("{}", hit->value));
+    }
+    return {};
+}
+
+std::string timeout_hint(const JobRecord& job, const Limits& limits) {
+    const double most = std::chrono::duration<double>{limits.wall_time}.count();
+    const LimitHit* hit = find_hit(job, {"wall_time"});
+    if (hit != nullptr && hit->value < most) {
+        return fmt::format(
+            "The job was stopped after {} s; raise timeout_seconds, up to {}, or do less in one "
+            "job.",
+            hit->value, most);
+    }
+    return fmt::format(
+        "The job was stopped at the time limit of {} s; split the work into shorter jobs, and pass "
+        "each one's artifacts to the next.",
+        hit != nullptr ? hit->value : most);
+}
+
+std::string network_hint(const TenantPolicy& policy) {
+    if (!policy.reaches_out()) {
+        return "The sandbox has no network; bring data in as a file, with put_file or from the "
+               "user's shared files, and pass its id in inputs.";
+    }
+    return "The network is closed but for the hosts and operations that describe_environment "
+           "lists, which a job reaches through HTTPS_PROXY or cordon-call.";
+}
+
+std::string missing_module_hint(std::string_view line) {
+    constexpr std::string_view lead = "No module named '";
+    constexpr std::string_view letters =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
+    std::string subject = "That module";
+    if (const std::size_t at = line.find(lead); at != std::string_view::npos) {
+        const std::string_view rest = line.substr(at + lead.size());
+        const std::size_t end = rest.find_first_not_of(letters);
+        if (end > 0 && end <= 32 && rest[end] == '\'') {
+            subject = fmt::format("The module {}", rest.substr(0, end));
+        }
+    }
+    return subject +
+           " is not in the image, and nothing can be installed; describe_environment lists the "
+           "packages.";
+}
+
+std::string missing_file_hint(const JobRecord& job) {
+    if (job.inputs.empty()) {
+        return "This job had no inputs, and no file carries over by itself; pass file ids in "
+               "inputs, and open them at /work/input/NAME.";
+    }
+    return "Inputs are at /work/input/NAME, not in the working directory; this result's inputs "
+           "give their exact paths, and any other file must be passed in inputs too.";
+}
+
+std::string mistake_in(std::string_view line, const JobRecord& job, const TenantPolicy& policy) {
+    if (mentions(line, {"No module named", "Missing optional dependency",
+                        "Unable to find a usable engine"})) {
+        return missing_module_hint(line);
+    }
+    if (mentions(line,
+                 {"command not found", "externally-managed-environment", "'pip'", "'pip3'"})) {
+        return "That program is not available, and nothing can be installed; describe_environment "
+               "lists what the image has.";
+    }
+    if (!job.inputs.empty() &&
+        mentions(line, {"unable to open database", "attempt to write a readonly database"})) {
+        return "Inputs are read-only, which a SQLite database in WAL mode cannot bear; copy it "
+               "from /work/input to /tmp first, or open \"file:/work/input/NAME?immutable=1\" as "
+               "a URI.";
+    }
+    if (mentions(line, {"Read-only file system", "Permission denied"})) {
+        return "Inputs and the system are read-only; write results to the working directory, "
+               "/work/output, and temporary files to /tmp.";
+    }
+    if (mentions(line, {"failure in name resolution", "Name or service not known",
+                        "Network is unreachable", "Could not resolve", "NameResolutionError",
+                        "socket.gaierror", "Tunnel connection failed"})) {
+        return network_hint(policy);
+    }
+    if (mentions(line, {"No such file or directory", "FileNotFoundError"})) {
+        return missing_file_hint(job);
+    }
+    if (mentions(line, {"non-existent directory"})) {
+        return "That folder does not exist; write results to the working directory, /work/output.";
+    }
+    if (line.starts_with("NameError")) {
+        return "Variables and imports do not carry over between jobs; define them again, and pass "
+               "saved files in inputs.";
+    }
+    if (line.starts_with("EOFError: EOF when reading")) {
+        return "A job has no standard input; put the data in the code, or pass a file in inputs.";
+    }
+    if (mentions(line, {"MemoryError", "Cannot allocate memory"})) {
+        return fmt::format("A job has {} of memory; read the data in chunks or load fewer columns.",
+                           mcp::size_text(policy.limits.memory));
+    }
+    if (line.starts_with("SyntaxError") &&
+        mentions(job.standard_error.text, {"\n    !", "\n    %"})) {
+        return "This is plain Python, without a notebook's ! and % lines, and nothing can be "
+               "installed; use subprocess or the language bash for commands.";
+    }
+    return {};
+}
+
+// The last error is the one that ended the job.
+std::string mistake_hint(const JobRecord& job, const TenantPolicy& policy) {
+    std::string_view rest = job.standard_error.text;
+    const bool is_traceback = mentions(rest, {"Traceback (most recent call last):"});
+    for (int lines = 0; lines < 40 && !rest.empty(); ++lines) {
+        const std::size_t newline = rest.rfind('\n');
+        const std::string_view line = rest.substr(newline + 1);
+        // Above a traceback's last frame are source lines, and errors that the code got over.
+        if (is_traceback && line.starts_with("  File \"")) break;
+        if (std::string hint = mistake_in(line, job, policy); !hint.empty()) return hint;
+        rest = rest.substr(0, newline == std::string_view::npos ? 0 : newline);
+    }
+    return {};
+}
+
+std::string rejection_hint(const JobRecord& job) {
+    const auto is_missing = [](const Rejection& file) { return file.reason == "missing"; };
+    if (std::all_of(job.rejected.begin(), job.rejected.end(), is_missing)) {
+        return "A file named in outputs was not written; save it in the working directory, "
+               "/work/output, under exactly that name.";
+    }
+    return "Some files were held back for the reasons in rejected; write each as a regular file "
+           "whose content matches its extension, of a type that describe_environment accepts.";
+}
+
+std::string failure_hint(const JobRecord& job, const TenantPolicy& policy) {
+    // Much output is cut or slowed, which fails no job.
+    JobRecord causes{.outcome = job.outcome};
+    std::erase_if(causes.outcome.limits_hit, [](const LimitHit& hit) {
+        return hit.limit == "stdout" || hit.limit == "log_rate";
+    });
+    std::string hint = limit_hint(causes);
+    if (hint.empty() && !job.egress_denied.empty()) hint = network_hint(policy);
+    if (hint.empty()) hint = mistake_hint(job, policy);
+    if (!hint.empty()) return hint;
+    if (job.outcome.signal == SIGSYS) return "The program made a system call that jobs may not.";
+    if (job.outcome.signal) {
+        return "The program crashed or signalled itself, so no file was kept; see stderr, and try "
+               "another way or less data.";
+    }
+    return "The code failed; see stderr, correct it, and run the whole program again.";
+}
+
+std::string success_hint(const JobRecord& job, const TenantPolicy& policy) {
+    if (!job.rejected.empty()) return rejection_hint(job);
+    if (!job.egress_denied.empty()) return network_hint(policy);
+    if (std::string hint = limit_hint(job); !hint.empty()) return hint;
+    if (job.standard_output.file || job.standard_error.file) {
+        return "Long output is cut to its start and end; read_file pages through all of it, by "
+               "stdout_file_id or stderr_file_id.";
+    }
+    return {};
+}
+
+}  // namespace
+
+void add_limits_seen_in_errors(JobRecord& job, const Limits& limits) {
+    if (job.outcome.status != JobStatus::error && job.outcome.status != JobStatus::signaled) return;
+    const auto infer = [&](Phrases errors, Phrases explanations, std::uint64_t value) {
+        if (!mentions(job.standard_error.text, errors)) return;
+        if (find_hit(job, explanations) != nullptr) return;
+        job.outcome.limits_hit.push_back(
+            {std::string{*explanations.begin()}, static_cast<double>(value)});
+    };
+    infer({"Too many open files"}, {"open_files"}, limits.open_files);
+    infer({"File too large", "File size limit exceeded"}, {"file_size"}, limits.file_size);
+    infer({"No space left on device"}, {"scratch", "scratch_files", "output", "output_files"},
+          limits.scratch);
+}
+
+std::string hint_for(const JobRecord& job, const TenantPolicy& policy) {
+    switch (job.outcome.status) {
+        case JobStatus::queued:
+            return "The job is waiting for a free slot; call get_job with its job_id.";
+        case JobStatus::running:
+            return "The job is still running; call get_job with its job_id, or cancel_job.";
+        case JobStatus::sandbox_error: {
+            const std::string_view fault = job.outcome.fault;
+            const std::string_view cause = fault.substr(0, fault.find_last_not_of('.') + 1);
+            return fmt::format(
+                "Cordon failed, not the code ({}); run it again, and if that fails too, ask an "
+                "admin to run `cordon doctor`.",
+                cause.empty() ? "it was interrupted" : cause);
+        }
+        case JobStatus::cancelled:
+            return "The job was cancelled, so no file was kept.";
+        case JobStatus::timeout:
+            return timeout_hint(job, policy.limits);
+        case JobStatus::memory_limit:
+            return limit_hint(job, {"memory"});
+        case JobStatus::output_limit:
+            return limit_hint(job, {"output", "output_files"});
+        case JobStatus::signaled:
+        case JobStatus::error:
+            return failure_hint(job, policy);
+        case JobStatus::artifact_rejected:
+        case JobStatus::ok:
+            break;
+    }
+    return success_hint(job, policy);
+}
+
+}  // namespace cordon::broker

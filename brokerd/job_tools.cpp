@@ -1,0 +1,148 @@
+// The tools and the extension method that concern jobs.
+#include <fmt/format.h>
+#include <sodium.h>
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+
+#include "brokerd/job_wait.hpp"
+#include "brokerd/views.hpp"
+#include "common/file_name.hpp"
+#include "common/mcp/text.hpp"
+
+namespace cordon::broker {
+namespace {
+
+using mcp::Json;
+using std::chrono::seconds;
+
+// Clients give up on a call at about a minute.
+constexpr seconds default_wait{45};
+constexpr seconds max_wait{50};
+constexpr seconds cancellation_wait{10};
+constexpr std::size_t max_inputs = 1024;
+constexpr std::size_t max_outputs = 4096;
+constexpr std::uint64_t max_listed_jobs = 1000;
+
+Duration time_argument(const Json& arguments, const char* name, Duration usual, Duration most) {
+    if (!arguments.contains(name)) return usual;
+    const std::chrono::duration<double> wanted{arguments.at(name).get<double>()};
+    return wanted < most ? std::chrono::round<Duration>(wanted) : most;
+}
+
+Duration wait_argument(const Json& arguments) {
+    return time_argument(arguments, "wait_seconds", default_wait, max_wait);
+}
+
+JobId job_argument(const Json& arguments) {
+    return id_from<JobId>(arguments.at("job_id").get_ref<const std::string&>());
+}
+
+std::vector<std::string> list_argument(const Json& arguments, const char* name, std::size_t most) {
+    auto items = arguments.value(name, std::vector<std::string>{});
+    if (items.size() > most) {
+        throw Refusal{"too_large", fmt::format("`{}` may name up to {} files; pack them in an "
+                                               "archive.",
+                                               name, most)};
+    }
+    return items;
+}
+
+std::string name_in(const char* list, std::string_view name) try {
+    return checked_name(name);
+} catch (const Refusal& refusal) {
+    throw Refusal{refusal.code(),
+                  fmt::format("{} in `{}`: {}", mcp::in_quotes(name), list, refusal.what())};
+}
+
+std::vector<JobInput> inputs_argument(const Json& arguments) {
+    std::vector<JobInput> inputs;
+    for (const std::string_view item : list_argument(arguments, "inputs", max_inputs)) {
+        const std::size_t colon = item.find(':');
+        JobInput& input = inputs.emplace_back(JobInput{id_from<FileId>(item.substr(0, colon))});
+        if (colon != std::string::npos) input.name = name_in("inputs", item.substr(colon + 1));
+    }
+    return inputs;
+}
+
+std::optional<std::vector<std::string>> outputs_argument(const Json& arguments) {
+    if (!arguments.contains("outputs")) return std::nullopt;
+    std::vector<std::string> names;
+    for (std::string_view name : list_argument(arguments, "outputs", max_outputs)) {
+        // As the code would spell it.
+        for (const std::string_view folder : {"/work/output/", "./"}) {
+            if (name.starts_with(folder)) name.remove_prefix(folder.size());
+        }
+        names.push_back(name_in("outputs", name));
+    }
+    return names;
+}
+
+const std::string& script_for(const std::string& language, const Manifest& manifest) {
+    if (const auto found = manifest.scripts.find(language); found != manifest.scripts.end()) {
+        return found->second;
+    }
+    std::vector<std::string_view> known;
+    known.reserve(manifest.scripts.size());
+    for (const auto& [name, script] : manifest.scripts) known.push_back(name);
+    throw Refusal{"invalid_argument",
+                  fmt::format("There is no language {}; use one of: {}.", mcp::in_quotes(language),
+                              fmt::join(known, ", "))};
+}
+
+std::string sha256_of(std::string_view bytes) {
+    std::array<unsigned char, crypto_hash_sha256_BYTES> digest{};
+    crypto_hash_sha256(digest.data(), reinterpret_cast<const unsigned char*>(bytes.data()),
+                       bytes.size());
+    return fmt::format("{:02x}", fmt::join(digest, ""));
+}
+
+}  // namespace
+
+void run_code(const Request& request) {
+    const Json arguments = std::move(request.call->arguments());
+    const Limits& limits = request.policy->limits;
+    const auto& code = arguments.at("code").get_ref<const std::string&>();
+    if (code.size() > limits.code) {
+        throw Refusal{"too_large",
+                      fmt::format("`code` has {} bytes, and the limit is {}; upload data with "
+                                  "put_file and pass its id in `inputs`.",
+                                  code.size(), mcp::size_text(limits.code))};
+    }
+    const std::string language = arguments.value("language", "python");
+    const std::string& script =
+        script_for(language, request.images.manifest(request.policy->image));
+    Submission submission{
+        .record = {request.owner, language, sha256_of(code), inputs_argument(arguments),
+                   outputs_argument(arguments)},
+        .program = fmt::format("{}\n{}\n{}", language, script, code),
+        .timeout = time_argument(arguments, "timeout_seconds", limits.wall_time, limits.wall_time)};
+    JobWait::for_new_job(request, std::move(submission), wait_argument(arguments));
+}
+
+void get_job(const Request& request) {
+    const Json& arguments = request.call->arguments();
+    JobWait::for_job(request, job_argument(arguments), wait_argument(arguments));
+}
+
+void cancel_job(const Request& request) {
+    const GetJob owned{request.owner, job_argument(request.call->arguments())};
+    request.store.ask(request.call, owned, [request](const JobRecord& job) {
+        if (!has_ended(job)) request.jobs.cancel(job.id);
+        JobWait::for_job(request, job.id, cancellation_wait);
+    });
+}
+
+void list_jobs(const Request& request) {
+    const auto count = request.call->arguments().value<std::uint64_t>("count", 20);
+    const ListJobs list{request.owner,
+                        static_cast<std::uint32_t>(std::min(count, max_listed_jobs))};
+    request.store.ask(request.call, list, [call = request.call](const JobList& found) {
+        Json jobs = Json::array();
+        for (const JobRecord& job : found.jobs) jobs.push_back(job_summary(job));
+        call->reply({{"jobs", std::move(jobs)}});
+    });
+}
+
+}  // namespace cordon::broker

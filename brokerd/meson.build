@@ -1,0 +1,25 @@
+broker_dep = declare_dependency(
+  link_with: static_library(
+    'broker',
+    'broker.cpp',
+    'file_tools.cpp',
+    'hints.cpp',
+    'images.cpp',
+    'job_tools.cpp',
+    'job_wait.cpp',
+    'jobs.cpp',
+    'page.cpp',
+    'scheduler.cpp',
+    'views.cpp',
+    dependencies: [mcp_dep, tenancy_dep],
+  ),
+  dependencies: [mcp_dep, tenancy_dep],
+)
+
+executable(
+  'cordon-brokerd',
+  'main.cpp',
+  dependencies: broker_dep,
+  install: true,
+  install_dir: libexec_dir,
+)

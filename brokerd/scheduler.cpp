@@ -1,0 +1,149 @@
+#include "brokerd/scheduler.hpp"
+
+#include <fmt/core.h>
+
+#include "common/error.hpp"
+
+namespace cordon::broker {
+namespace {
+
+// A reload may have removed the tenant. Its jobs move on, for spawnd to refuse.
+const Limits& limits_of(const Policy& policy, const std::string& tenant) {
+    const TenantPolicyPtr found = policy.find(tenant);
+    return (found ? found : policy.defaults)->limits;
+}
+
+}  // namespace
+
+// Empty if there is none.
+std::string Scheduler::obstacle(const Claim& claim, const Policy& policy,
+                                Clock::time_point now) const {
+    const Tenant& tenant = tenants_.at(claim.tenant);
+    const Limits& limits = limits_of(policy, claim.tenant);
+    if (!tenant.this_minute.admits(claim.workspace, 1, limits.jobs_per_minute)) {
+        return fmt::format(
+            "This tenant may start {} jobs a minute (jobs_per_minute); try again in {} s.",
+            limits.jobs_per_minute,
+            std::chrono::ceil<std::chrono::seconds>(tenant.minute_end - now).count());
+    }
+    const Queue& queue = tenant.queue;
+    const bool has_slot =
+        tenant.standing.running - queue.ending + queue.places.total() < limits.concurrent_jobs &&
+        running_ - host_.ending < policy.host.concurrent_jobs;
+    if (has_slot) return {};
+    if (!queue.places.admits(claim.workspace, 1, limits.queued_jobs) ||
+        !queue.code.admits(claim.workspace, claim.code_size, tenant_queued_code)) {
+        return fmt::format(
+            "This tenant's queue is full (concurrent_jobs is {}, queued_jobs {}); wait for a job "
+            "to end, or cancel one, and try again.",
+            limits.concurrent_jobs, limits.queued_jobs);
+    }
+    if (!host_.places.admits(claim.tenant, 1, policy.host.queued_jobs) ||
+        !host_.code.admits(claim.tenant, claim.code_size, host_queued_code)) {
+        return "This host's queue is full; try again in a few seconds.";
+    }
+    return {};
+}
+
+Ticket Scheduler::admit(const Claim& claim, const Policy& policy, Clock::time_point now) {
+    Tenant& tenant = tenants_[claim.tenant];
+    if (now >= tenant.minute_end) {
+        tenant.this_minute = {};
+        tenant.minute_end = now + std::chrono::minutes{1};
+    }
+    if (const std::string reason = obstacle(claim, policy, now); !reason.empty()) {
+        ++tenant.busy;
+        throw Refusal{"busy", reason};
+    }
+    const Ticket ticket = ++clock_;
+    if (tenant.workspaces.empty()) tenant.standing.turn = ticket;
+    const Workspace newcomer{.standing = {.turn = ticket}};
+    tenant.workspaces.try_emplace(claim.workspace, newcomer).first->second.waiting.insert(ticket);
+    tenant.this_minute.take(claim.workspace, 1);
+    tenant.queue.places.take(claim.workspace, 1);
+    tenant.queue.code.take(claim.workspace, claim.code_size);
+    host_.places.take(claim.tenant, 1);
+    host_.code.take(claim.tenant, claim.code_size);
+    entries_[ticket] = {claim};
+    return ticket;
+}
+
+std::optional<Ticket> Scheduler::next(const Policy& policy) {
+    if (running_ >= policy.host.concurrent_jobs) return std::nullopt;
+    Tenant* tenant = nullptr;
+    for (auto& [name, candidate] : tenants_) {
+        const bool can_start = candidate.queue.places.total() > 0 &&
+                               candidate.standing.running < limits_of(policy, name).concurrent_jobs;
+        if (can_start && (tenant == nullptr || candidate.standing < tenant->standing)) {
+            tenant = &candidate;
+        }
+    }
+    if (tenant == nullptr) return std::nullopt;
+    Workspace* workspace = &tenant->workspaces.begin()->second;
+    for (auto& [name, candidate] : tenant->workspaces) {
+        if (candidate.waiting.empty()) continue;
+        if (workspace->waiting.empty() || candidate.standing < workspace->standing) {
+            workspace = &candidate;
+        }
+    }
+
+    const Ticket ticket = *workspace->waiting.begin();
+    Entry& entry = entries_.at(ticket);
+    leave_queue(ticket, entry.claim);
+    entry.state = Entry::State::running;
+    ++running_;
+    for (Standing* standing : {&tenant->standing, &workspace->standing}) {
+        *standing = {standing->running + 1, ++clock_};
+    }
+    return ticket;
+}
+
+void Scheduler::leave_queue(Ticket ticket, const Claim& claim) {
+    Tenant& tenant = tenants_.at(claim.tenant);
+    tenant.workspaces.at(claim.workspace).waiting.erase(ticket);
+    tenant.queue.places.give_back(claim.workspace, 1);
+    tenant.queue.code.give_back(claim.workspace, claim.code_size);
+    host_.places.give_back(claim.tenant, 1);
+    host_.code.give_back(claim.tenant, claim.code_size);
+}
+
+void Scheduler::mark_ending(Ticket ticket) {
+    const auto entry = entries_.find(ticket);
+    if (entry == entries_.end() || entry->second.state != Entry::State::running) return;
+    entry->second.state = Entry::State::ending;
+    ++tenants_.at(entry->second.claim.tenant).queue.ending;
+    ++host_.ending;
+}
+
+void Scheduler::release(Ticket ticket) {
+    mark_ending(ticket);
+    const auto released = entries_.extract(ticket);
+    if (released.empty()) return;
+    const Claim& claim = released.mapped().claim;
+    Tenant& tenant = tenants_.at(claim.tenant);
+    Workspace& workspace = tenant.workspaces.at(claim.workspace);
+    if (released.mapped().state == Entry::State::waiting) {
+        leave_queue(ticket, claim);
+    } else {
+        --running_;
+        --host_.ending;
+        --tenant.queue.ending;
+        // To the back of the line, behind whoever came while the job ran.
+        for (Standing* standing : {&tenant.standing, &workspace.standing}) {
+            *standing = {standing->running - 1, ++clock_};
+        }
+    }
+    if (workspace.standing.running == 0 && workspace.waiting.empty()) {
+        tenant.workspaces.erase(claim.workspace);
+    }
+}
+
+std::map<std::string, QueueFigures> Scheduler::figures() const {
+    std::map<std::string, QueueFigures> figures;
+    for (const auto& [name, tenant] : tenants_) {
+        figures[name] = {tenant.queue.places.total(), tenant.standing.running, tenant.busy};
+    }
+    return figures;
+}
+
+}  // namespace cordon::broker

@@ -1,0 +1,88 @@
+// Decides which jobs may wait, and which runs next. It does no I/O and keeps no time.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "brokerd/shares.hpp"
+#include "common/loop.hpp"
+#include "common/policy/policy.hpp"
+
+namespace cordon::broker {
+
+using Ticket = std::uint64_t;
+
+inline constexpr std::uint64_t tenant_queued_code = 32 * mib;
+inline constexpr std::uint64_t host_queued_code = 128 * mib;
+
+struct QueueFigures {
+    std::uint64_t queued = 0;
+    std::uint64_t running = 0;
+    std::uint64_t busy = 0;  // refusals so far
+};
+
+class Scheduler {
+public:
+    struct Claim {
+        std::string tenant;
+        std::string workspace;
+        std::uint64_t code_size = 0;
+    };
+
+    // Gives the job a place in the queue, or throws Refusal `busy`.
+    Ticket admit(const Claim& claim, const Policy& policy, Clock::time_point now);
+    // Gives a slot to a job that waits, if one can have it. Call it until none can.
+    std::optional<Ticket> next(const Policy& policy);
+    // The job has its result, so its slot is about to be free and another may wait for it.
+    void mark_ending(Ticket ticket);
+    // Frees the job's place or slot. Does nothing the second time.
+    void release(Ticket ticket);
+
+    [[nodiscard]] std::map<std::string, QueueFigures> figures() const;
+
+private:
+    // Of those that wait, the one with the fewest running jobs goes first, then the oldest turn.
+    struct Standing {
+        std::uint64_t running = 0;
+        std::uint64_t turn = 0;
+        auto operator<=>(const Standing&) const = default;
+    };
+    struct Workspace {
+        Standing standing;
+        std::set<Ticket> waiting;
+    };
+    // What the members of a tenant, or of the host, share.
+    struct Queue {
+        Shares places;
+        Shares code;
+        std::uint64_t ending = 0;
+    };
+    struct Tenant {
+        Standing standing;
+        Queue queue;
+        std::map<std::string, Workspace> workspaces;
+        Shares this_minute;
+        Clock::time_point minute_end;
+        std::uint64_t busy = 0;
+    };
+    struct Entry {
+        enum class State { waiting, running, ending };
+        Claim claim;
+        State state = State::waiting;
+    };
+
+    [[nodiscard]] std::string obstacle(const Claim& claim, const Policy& policy,
+                                       Clock::time_point now) const;
+    void leave_queue(Ticket ticket, const Claim& claim);
+
+    std::map<std::string, Tenant> tenants_;
+    std::map<Ticket, Entry> entries_;
+    Queue host_;
+    std::uint64_t running_ = 0;
+    std::uint64_t clock_ = 0;  // numbers tickets and turns
+};
+
+}  // namespace cordon::broker

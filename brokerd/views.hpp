@@ -1,0 +1,27 @@
+// Files and jobs as callers see them.
+#pragma once
+
+#include <optional>
+
+#include "common/loop.hpp"
+#include "common/mcp/call.hpp"
+#include "common/policy/policy.hpp"
+#include "common/protocol/store.hpp"
+
+namespace cordon::broker {
+
+inline bool has_ended(const JobRecord& job) {
+    return job.outcome.status > JobStatus::running;
+}
+
+mcp::Json file_view(const FileInfo& file);
+// The start of a table's preview: whole lines, if even one fits.
+std::string_view preview_of(const FileInfo& file, std::size_t size);
+// For a list of jobs: no streams and no hint.
+mcp::Json job_summary(const JobRecord& job);
+
+// `queued_for` is known only to a call that waited for the job's end.
+void reply_with_job(mcp::Call& call, JobRecord job, const TenantPolicy& policy,
+                    std::optional<Clock::duration> queued_for);
+
+}  // namespace cordon::broker
