@@ -47,7 +47,7 @@ void Cgroup::verify_v1() const {
 Counters Cgroup::counters() const {
     const bool v2 = is_v2();
     Counters counters{
-        .cpu_us = v2 ? number("cpu.stat", "usage_usec") : number("cpuacct.usage") / 1000,
+        .cpu_us = number_after(read_text(path("cpu.stat", "")), "usage_usec"),
         .throttled_periods = number("cpu.stat", "nr_throttled"),
         .peak_memory = number(v2 ? "memory.peak" : "memory.max_usage_in_bytes"),
         .oom_kills = number(v2 ? "memory.events" : "memory.oom_control", "\noom_kill "),
@@ -63,16 +63,22 @@ Counters Cgroup::counters() const {
     return counters;
 }
 
-// A file's name begins with its controller's. A line of `membership_` is "ID:CONTROLLERS:PATH".
+// A file's name begins with its controller's.
 std::string Cgroup::path(const std::string& file) const {
-    const std::string controller = is_v2() ? "" : file.substr(0, file.find('.'));
+    return path(file, is_v2() ? "" : file.substr(0, file.find('.')));
+}
+
+// A line of `membership_` is "ID:CONTROLLERS:PATH". The v2 hierarchy, which a hybrid host has
+// beside the others, names no controller.
+std::string Cgroup::path(const std::string& file, const std::string& controller) const {
+    const std::string mount = controller.empty() && !is_v2() ? "unified" : controller;
     std::istringstream lines{membership_};
     for (std::string id, names, place; std::getline(lines, id, ':') &&
                                        std::getline(lines, names, ':') &&
                                        std::getline(lines, place);) {
         const bool listed = ("," + names + ",").find("," + controller + ",") != std::string::npos;
         if (listed && place.ends_with("/" + scope_.name)) {
-            return fmt::format("/sys/fs/cgroup/{}{}/{}", controller, place, file);
+            return fmt::format("/sys/fs/cgroup/{}{}/{}", mount, place, file);
         }
     }
     throw std::runtime_error{"the sandbox's scope has no " + file + "; see `cordon doctor`"};

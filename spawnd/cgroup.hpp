@@ -1,4 +1,4 @@
-// What the kernel says of a scope, under cgroup v1 or v2.
+// What the kernel says of a scope, on a cgroup v2 or a hybrid host.
 #pragma once
 
 #include <cstdint>
@@ -28,6 +28,7 @@ public:
 
 private:
     [[nodiscard]] std::string path(const std::string& file) const;
+    [[nodiscard]] std::string path(const std::string& file, const std::string& controller) const;
     [[nodiscard]] std::uint64_t number(const std::string& file, std::string_view label = "") const;
     void require(const std::string& file, const std::string& text) const;
     void verify_v1() const;

@@ -67,7 +67,6 @@ void append_properties(sd_bus_message* call, const Scope& scope, const std::vect
     set("MemoryMax", "t", scope.memory);
     set("MemorySwapMax", "t", std::uint64_t{0});
     set("TasksMax", "t", scope.processes);
-    set("CPUAccounting", "b", 1);
     set("CPUQuotaPerSecUSec", "t", static_cast<std::uint64_t>(std::llround(scope.cpus * 1e6)));
     if (scope.io != 0) {
         set("IOReadBandwidthMax", "a(st)", 2, paths::state, scope.io, paths::images, scope.io);

@@ -45,8 +45,6 @@ foreach name, sources : {
     name,
     sources,
     dependencies: static_base_dep,
-    pie: false,
-    cpp_args: '-fPIE',
     override_options: unsanitized + ['b_pie=false'],
     install: true,
     install_dir: sandbox_dir,
