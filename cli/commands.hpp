@@ -1,10 +1,17 @@
-// Each command has a file of its name, and a row in main.cpp.
+// Each command has a row in main.cpp.
 #pragma once
 
 #include "cli/command.hpp"
 
 namespace cordon::cli {
 
+int mcp_command(const Words& words);
+int run_command(const Words& words);
+int put_command(const Words& words);
+int get_command(const Words& words);
+int ls_command(const Words& words);
+int rm_command(const Words& words);
+int jobs_command(const Words& words);
 int image_command(const Words& words);
 
 }  // namespace cordon::cli

@@ -22,6 +22,13 @@ int run_program(const Words& words) {
         return EXIT_SUCCESS;
     }
     const std::vector<Command> commands{
+        {"mcp", "serve an MCP client on standard input and output", mcp_command},
+        {"run", "run a script in a fresh sandbox", run_command},
+        {"put", "store a file and print its id", put_command},
+        {"get", "fetch a stored file", get_command},
+        {"ls", "list stored files", ls_command},
+        {"rm", "delete stored files", rm_command},
+        {"jobs", "list recent jobs", jobs_command},
         {"image", "build, import and promote sandbox images (root)", image_command},
     };
     return dispatch("cordon", commands, words, help_footer);

@@ -1,7 +1,10 @@
 cli_dependencies = [
   service_dep,
+  file_name_dep,
+  mcp_dep,
   json_dep,
   sodium_dep,
+  dependency('threads'),
   dependency('boost', modules: ['program_options'], include_type: 'system'),
   dependency('libutf8proc', include_type: 'system'),
 ]
@@ -10,9 +13,22 @@ cli_dependencies = [
 cli_dep = declare_dependency(
   link_with: static_library(
     'cli',
+    'bridge/background.cpp',
+    'bridge/bridge.cpp',
+    'bridge/file_list.cpp',
+    'bridge/forwarder.cpp',
+    'bridge/importer.cpp',
+    'bridge/save_folder.cpp',
+    'bridge/shared_folders.cpp',
+    'broker_client.cpp',
     'command.cpp',
+    'job_report.cpp',
     'output.cpp',
     'places.cpp',
+    'progress_bar.cpp',
+    'save.cpp',
+    'script.cpp',
+    'transfer.cpp',
     cpp_args: '-DCORDON_BIN_DIR="@0@"'.format(get_option('prefix') / get_option('bindir')),
     dependencies: cli_dependencies,
   ),
@@ -23,6 +39,9 @@ executable(
   'cordon',
   'image.cpp',
   'main.cpp',
+  'mcp.cpp',
+  'run.cpp',
+  'stored.cpp',
   dependencies: cli_dep,
   install: true,
 )

@@ -5,59 +5,32 @@
 #include <utf8proc.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
 #include "common/error.hpp"
+#include "common/file_name.hpp"
 
 namespace cordon::cli {
 namespace {
 
-struct Character {
-    utf8proc_int32_t code = -1;  // negative for a byte that is not UTF-8
-    std::string_view bytes;
-};
-
-Character take_character(std::string_view& text) {
-    Character next;
-    const auto length = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
-                                         std::ssize(text), &next.code);
-    next.bytes = text.substr(0, length > 0 ? static_cast<std::size_t>(length) : 1);
-    text.remove_prefix(next.bytes.size());
-    return next;
+// File names may hold these, so printable() lets them pass.
+std::string spell_out_direction_marks(std::string text) {
+    boost::replace_all(text, "\u061c", "\\u061c");
+    boost::replace_all(text, "\u200e", "\\u200e");
+    boost::replace_all(text, "\u200f", "\\u200f");
+    return text;
 }
 
-bool steers(utf8proc_int32_t code) {
-    const auto category = utf8proc_category(code);
-    const bool bidirectional = code == 0x61c || code == 0x200e || code == 0x200f ||
-                               (code >= 0x202a && code <= 0x202e) ||
-                               (code >= 0x2066 && code <= 0x2069);
-    return bidirectional || category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_ZL ||
-           category == UTF8PROC_CATEGORY_ZP;
-}
-
-std::string spell_out(std::string_view text, bool keep_layout) {
-    std::string safe;
-    safe.reserve(text.size());
-    while (!text.empty()) {
-        const auto [code, bytes] = take_character(text);
-        const bool layout =
-            code == '\t' || code == '\n' || (code == '\r' && text.starts_with('\n'));
-        if (code >= 0 && (!steers(code) || (layout && keep_layout))) {
-            safe += bytes;
-        } else if (bytes.size() == 1) {
-            safe += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes.front()));
-        } else {
-            safe += fmt::format("\\u{:04x}", code);
-        }
-    }
-    return safe;
-}
-
-std::size_t columns_of(std::string_view text) {
+std::size_t columns_of(std::string_view valid_text) {
     std::size_t columns = 0;
-    while (!text.empty()) {
-        columns += static_cast<std::size_t>(utf8proc_charwidth(take_character(text).code));
+    while (!valid_text.empty()) {
+        utf8proc_int32_t code = 0;
+        const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(valid_text.data());
+        const auto used = utf8proc_iterate(bytes, std::ssize(valid_text), &code);
+        valid_text.remove_prefix(static_cast<std::size_t>(used));
+        columns += static_cast<std::size_t>(utf8proc_charwidth(code));
     }
     return columns;
 }
@@ -76,11 +49,17 @@ void print_error(std::string_view text) {
 }
 
 std::string safe_text(std::string_view text) {
-    return spell_out(text, true);
+    std::string safe;
+    // A carriage return on its own would let a line overwrite itself.
+    for (std::size_t end = 0; (end = text.find("\r\n")) != std::string_view::npos;) {
+        safe += printable(text.substr(0, end), "\n\t") + "\r\n";
+        text.remove_prefix(end + 2);
+    }
+    return spell_out_direction_marks(safe + printable(text, "\n\t"));
 }
 
 std::string safe_line(std::string_view text) {
-    return spell_out(text, false);
+    return spell_out_direction_marks(printable(text));
 }
 
 void print_json(const nlohmann::ordered_json& value) {

@@ -1,0 +1,159 @@
+#include "cli/bridge/file_list.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/algorithm/string/predicate.hpp>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "common/mcp/call.hpp"
+#include "common/mcp/extensions.hpp"
+#include "common/mcp/text.hpp"
+
+namespace cordon::cli {
+namespace {
+
+// Few, because clients cut what a model reads at about 10 KB.
+constexpr std::size_t shared_files_per_page = 40;
+constexpr std::size_t shared_resources_per_page = 1000;
+
+// A guess, until the file is imported and its content has been looked at.
+std::string_view media_type_of(std::string_view name) {
+    static constexpr auto types = std::to_array<std::pair<std::string_view, std::string_view>>({
+        {".csv", "text/csv"},
+        {".tsv", "text/tab-separated-values"},
+        {".txt", "text/plain"},
+        {".md", "text/markdown"},
+        {".json", "application/json"},
+        {".pdf", "application/pdf"},
+        {".zip", "application/zip"},
+        {".png", "image/png"},
+        {".jpg", "image/jpeg"},
+        {".jpeg", "image/jpeg"},
+        {".xls", "application/vnd.ms-excel"},
+        {".xlsx", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"},
+    });
+    for (const auto& [extension, type] : types) {
+        if (boost::iends_with(name, extension)) return type;
+    }
+    return "application/octet-stream";
+}
+
+struct Cursor {
+    std::string stored;  // brokerd's cursor; empty once those files are through
+    SharedFile shared;   // the last that was listed; without a path once those are through
+
+    static Cursor parse(const std::string& text) {
+        std::istringstream fields{mcp::from_base64(text).value_or("")};
+        Cursor cursor;
+        if (!(fields >> cursor.shared.folder) || fields.get() != '\n' ||
+            !std::getline(fields, cursor.stored)) {
+            throw Refusal{"invalid_argument",
+                          "That cursor is not from this list. Leave it out to start again."};
+        }
+        std::getline(fields, cursor.shared.path, '\0');
+        return cursor;
+    }
+    [[nodiscard]] std::string text() const {
+        return mcp::to_base64(fmt::format("{}\n{}\n{}", shared.folder, stored, shared.path));
+    }
+};
+
+// How the two lists differ.
+struct Format {
+    const char* entries;
+    const char* next_cursor;
+    const char* identity;  // the field that ends in a file's id
+    std::size_t shared_per_page;
+    Json (*fetch_stored)(BrokerClient&, const Json& params);
+    Json (*describe)(const SharedFile&, const FileId&);
+};
+
+Json as_file(const SharedFile& file, const FileId& id) {
+    return {{"file_id", id.str()}, {"name", file.name()},
+            {"size", file.size},   {"media_type", media_type_of(file.path)},
+            {"origin", "shared"},  {"created_at", mcp::to_timestamp(file.modified_at)}};
+}
+
+Json as_resource(const SharedFile& file, const FileId& id) {
+    return {{"uri", std::string{mcp::file_uri_prefix} + id.str()},
+            {"name", file.name()},
+            {"mimeType", media_type_of(file.path)},
+            {"size", file.size}};
+}
+
+// An imported file is listed in its place among the shared ones, and only there.
+void merge_stored(Json& entries, Json stored, const Listing& listing, const SharedIds& ids,
+                  const char* identity) {
+    const std::string name = stored.at(identity);
+    const auto id = FileId::parse(name.substr(name.rfind('/') + 1));
+    if (id && listing.find(ids.version_of(*id)) != nullptr) {
+        for (Json& entry : entries) {
+            if (entry.at(identity) == name) entry = stored;
+        }
+        return;
+    }
+    if (stored.value("origin", "") == "shared" && listing.has_path(stored.at("name"))) {
+        stored["superseded"] = true;
+    }
+    entries.push_back(std::move(stored));
+}
+
+Json list(BrokerClient& broker, SharedFolders& folders, const std::string& cursor_text,
+          const Format& format) {
+    const bool first = cursor_text.empty();
+    const Cursor cursor = first ? Cursor{} : Cursor::parse(cursor_text);
+    Json stored = Json::object();
+    if (first) stored = format.fetch_stored(broker, Json::object());
+    if (!cursor.stored.empty()) stored = format.fetch_stored(broker, {{"cursor", cursor.stored}});
+
+    const auto listing = first ? folders.scan() : folders.last_scan();
+    const auto& files = listing->files;
+    std::size_t start = first ? 0 : files.size();
+    if (!cursor.shared.path.empty()) start = listing->index_after(cursor.shared);
+    const std::size_t end = std::min(files.size(), start + format.shared_per_page);
+
+    const SharedIds ids{broker.workspace()};
+    Json entries = Json::array();
+    for (std::size_t at = start; at < end; ++at) {
+        entries.push_back(format.describe(files[at], ids.id_of(files[at].version)));
+    }
+    for (Json& entry : stored[format.entries]) {
+        merge_stored(entries, std::move(entry), *listing, ids, format.identity);
+    }
+
+    Json page{{format.entries, std::move(entries)}};
+    const Cursor next{stored.value(format.next_cursor, ""),
+                      end < files.size() ? files[end - 1] : SharedFile{}};
+    if (!next.stored.empty() || end < files.size()) page[format.next_cursor] = next.text();
+    return page;
+}
+
+}  // namespace
+
+Json list_files(BrokerClient& broker, SharedFolders& folders, const std::string& cursor) {
+    const auto fetch = [](BrokerClient& client, const Json& params) {
+        return client.call_tool("list_files", params);
+    };
+    Json page = list(broker, folders, cursor,
+                     {"files", "next_cursor", "file_id", shared_files_per_page, fetch, as_file});
+    if (!folders.last_scan()->complete) {
+        page["hint"] = fmt::format(
+            "The shared folders hold more than {} entries, so the deepest are left out. The user "
+            "can share a smaller folder.",
+            max_shared_entries);
+    }
+    return page;
+}
+
+Json list_resources(BrokerClient& broker, SharedFolders& folders, const std::string& cursor) {
+    const auto fetch = [](BrokerClient& client, const Json& params) {
+        return client.call(mcp::list_resources, params);
+    };
+    return list(broker, folders, cursor,
+                {"resources", "nextCursor", "uri", shared_resources_per_page, fetch, as_resource});
+}
+
+}  // namespace cordon::cli

@@ -1,0 +1,35 @@
+// Copies a shared file into Cordon when its id is first used.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "cli/bridge/shared_folders.hpp"
+#include "cli/broker_client.hpp"
+
+namespace cordon::cli {
+
+// For use from any thread.
+class Importer {
+public:
+    explicit Importer(SharedFolders& folders) : folders_{folders} {}
+
+    // Whether the id is that of a file which is in a shared folder now.
+    bool is_shared(const FileId& id, const std::string& workspace);
+    // Imports those that Cordon lacks. Returns false if one is neither stored nor shared.
+    bool provide(BrokerClient& broker, const std::vector<FileId>& ids);
+
+private:
+    class Turn;
+    std::optional<SharedFile> find(const FileId& id, const std::string& workspace);
+    void copy(BrokerClient& broker, const SharedFile& file, const FileId& id);
+
+    SharedFolders& folders_;
+    std::mutex lock_;
+    std::condition_variable turn_ended_;
+    std::set<FileId> importing_;
+};
+
+}  // namespace cordon::cli

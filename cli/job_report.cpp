@@ -1,0 +1,102 @@
+#include "cli/job_report.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+
+#include "cli/output.hpp"
+#include "cli/transfer.hpp"
+
+namespace cordon::cli {
+namespace {
+
+bool is_regular_file(int descriptor) {
+    struct stat status {};
+    return ::fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+// One line each, so that a job's words cannot pose as a line of ours.
+void say(const std::string& line) {
+    complain(safe_line(line));
+}
+
+void list_artifacts(const Json& artifacts) {
+    if (artifacts.empty()) return;
+    Table table{{"ARTIFACT", "SIZE", "NAME"}};
+    for (const Json& file : artifacts) {
+        table.push_back({file.at("file_id"), format_size(file.at("size")),
+                         file.value("saved_as", file.value("name", ""))});
+        if (file.value("active_content", false)) table.back().emplace_back("(active content)");
+        if (file.value("maybe_incomplete", false)) table.back().emplace_back("(maybe incomplete)");
+    }
+    print_error(format_table(table));
+}
+
+}  // namespace
+
+int exit_status_of(const Json& job) {
+    const std::string status = job.at("status");
+    if (status == "ok") return EXIT_SUCCESS;
+    if (status == "error") {
+        const int own = job.value("exit_code", exit_failure);
+        return own >= exit_output_rejected && own <= exit_not_run ? exit_failure : own;
+    }
+    if (status == "signaled") return exit_signal_base + job.value("signal", SIGKILL);
+    if (status == "cancelled") return exit_signal_base + SIGINT;
+    if (status == "artifact_rejected") return exit_output_rejected;
+    return status == "timeout" || status.ends_with("_limit") ? exit_limit : exit_not_run;
+}
+
+StreamEcho::StreamEcho(int descriptor)
+    : descriptor_{descriptor},
+      field_{descriptor == STDOUT_FILENO ? "stdout" : "stderr"},
+      unchanged_{is_regular_file(descriptor)} {}
+
+void StreamEcho::show(std::string_view text) {
+    if (text.size() <= shown_) return;
+    const std::string_view fresh = text.substr(shown_);
+    shown_ = text.size();
+    (descriptor_ == STDOUT_FILENO ? print : print_error)(unchanged_ ? fresh : safe_text(fresh));
+}
+
+// Only whole lines that are sure to be the start of the full output: not cut, and not mended.
+void StreamEcho::update(const Json& running_job) {
+    if (running_job.value(field_ + "_truncated", false)) return;
+    const std::string text = running_job.value(field_, "");
+    show(std::string_view{text}.substr(0, text.rfind('\n', text.find("\uFFFD")) + 1));
+}
+
+void StreamEcho::finish(BrokerClient& broker, const Json& job) {
+    const auto file_id = job.find(field_ + "_file_id");
+    if (file_id == job.end()) return show(job.value(field_, ""));
+    std::string whole;
+    Download{broker, *file_id}.read([&](std::string_view block) { whole += block; });
+    show(whole);
+}
+
+void report_outcome(const Json& job) {
+    list_artifacts(job.value("artifacts", Json::array()));
+    for (const Json& output : job.value("rejected", Json::array())) {
+        say(fmt::format("{} was not returned ({}): {}", output.value("name", ""),
+                        output.value("reason", ""), output.value("detail", "")));
+    }
+    for (const Json& denial : job.value("egress_denied", Json::array())) {
+        say(fmt::format("access to {} was denied: {}", denial.value("host", ""),
+                        denial.value("reason", "")));
+    }
+    for (const Json& hit : job.value("limits_hit", Json::array())) {
+        say(fmt::format("the job reached its limit {} = {}", hit.value("limit", ""),
+                        hit.at("value").dump()));
+    }
+    if (std::string status = job.at("status"); status != "ok") {
+        if (status == "error") status += ", exit code " + job.at("exit_code").dump();
+        if (status == "signaled") status += ", signal " + job.at("signal").dump();
+        say(fmt::format("job {} ended: {}", job.value("job_id", ""), status));
+    }
+    if (job.contains("hint")) say("hint: " + job.value("hint", ""));
+}
+
+}  // namespace cordon::cli

@@ -1,0 +1,39 @@
+// Telling a person about a job, and a shell how it ended.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "cli/broker_client.hpp"
+
+namespace cordon::cli {
+
+// As with timeout(1), the job's own status passes through, and ours lie just below the shell's.
+inline constexpr int exit_output_rejected = 123;
+inline constexpr int exit_limit = 124;
+inline constexpr int exit_not_run = 125;
+inline constexpr int exit_signal_base = 128;
+
+int exit_status_of(const Json& job);
+
+// Copies a job's stdout or stderr to ours as it grows: harmless to a terminal, unless it goes to a
+// regular file, which gets it unchanged.
+class StreamEcho {
+public:
+    explicit StreamEcho(int descriptor);
+    void update(const Json& running_job);
+    void finish(BrokerClient& broker, const Json& job);
+
+private:
+    void show(std::string_view text);
+
+    int descriptor_;
+    std::string field_;
+    bool unchanged_;
+    std::size_t shown_ = 0;
+};
+
+// On stderr: the artifacts, what was held back or denied, why the job failed, and the hint.
+void report_outcome(const Json& job);
+
+}  // namespace cordon::cli

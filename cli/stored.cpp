@@ -1,0 +1,216 @@
+// The commands about what a workspace holds: put, get, ls, rm and jobs.
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <ctime>
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/save.hpp"
+#include "cli/transfer.hpp"
+#include "common/io.hpp"
+#include "common/mcp/extensions.hpp"
+
+namespace cordon::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t most_to_show = std::uint64_t{16} << 20;
+
+std::string local_time(const std::string& timestamp) {
+    std::tm parts{};
+    if (::strptime(timestamp.c_str(), "%FT%TZ", &parts) == nullptr) return timestamp;
+    return format_local_time(::timegm(&parts));
+}
+
+void for_each_file(BrokerClient& broker, const std::function<void(const Json&)>& visit) {
+    for (Json arguments = Json::object();;) {
+        const Json page = broker.call_tool("list_files", arguments);
+        for (const Json& file : page.at("files")) visit(file);
+        if (!page.contains("next_cursor")) return;
+        arguments["cursor"] = page.at("next_cursor");
+    }
+}
+
+void show_on_terminal(const Download& download) {
+    std::string text;
+    if (download.size <= most_to_show) {
+        download.read([&](std::string_view block) { text += block; });
+        if (safe_text(text) == text) return print(text);
+    }
+    throw Refusal{"invalid_argument",
+                  fmt::format("{} is binary, has control characters or is very long, so it is not "
+                              "shown on a terminal; save it with -o FILE, or pipe it",
+                              download.name)};
+}
+
+// Returns where it went.
+fs::path save_at(const Download& download, const fs::path& path) {
+    const fs::file_status status = fs::status(path);
+    if (fs::is_directory(status)) {
+        NewFile file = new_file_below(open_path(path, O_PATH | O_DIRECTORY), download.name);
+        download.write_to(file.content());
+        file.publish(false);
+        return path / download.name;
+    }
+    if (fs::exists(status) && !fs::is_regular_file(status)) {
+        const Fd device = open_path(path, O_WRONLY | O_NOCTTY);
+        ::isatty(device.get()) != 0 ? show_on_terminal(download) : download.write_to(device);
+        return path;
+    }
+    const fs::path target = fs::weakly_canonical(fs::absolute(path));
+    NewFile file{open_path(target.parent_path(), O_PATH | O_DIRECTORY), target.filename()};
+    download.write_to(file.content());
+    file.publish(true);
+    return path;
+}
+
+std::string notes_on(const Json& file) {
+    return fmt::format("{}{}{}", file.value("origin", ""),
+                       file.value("active_content", false) ? ", active content" : "",
+                       file.value("maybe_incomplete", false) ? ", maybe incomplete" : "");
+}
+
+std::vector<std::string> job_row(const Json& job) {
+    const Json usage = job.value("usage", Json::object());
+    const bool ran = usage.contains("wall_ms");
+    std::string ending = "-";
+    if (job.contains("exit_code")) ending = job.at("exit_code").dump();
+    if (job.contains("signal")) ending = "signal " + job.at("signal").dump();
+    return {job.at("job_id"),
+            local_time(job.at("created_at")),
+            job.at("language"),
+            job.at("status"),
+            ending,
+            ran ? format_duration(usage.value("wall_ms", 0.0) / 1000) : "-",
+            ran ? format_size(usage.value("peak_memory_bytes", std::uint64_t{0})) : "-"};
+}
+
+}  // namespace
+
+int put_command(const Words& words) {
+    const Arguments arguments = parse_arguments(
+        words, {.usage = "put FILE|- [--name NAME]",
+                .description = "Stores a file, or standard input, and prints its id.",
+                .options = {{"name", "NAME", "what jobs see it as (default: its own name)"},
+                            workspace_option,
+                            json_option},
+                .min_operands = 1,
+                .max_operands = 1,
+                .examples = {"cordon put sales.csv", "zcat log.gz | cordon put - --name log.txt"}});
+    BrokerClient broker{workspace_of(arguments)};
+    const Json file = upload_path(broker, arguments.operands.front(), arguments.value("name"));
+    arguments.has("json") ? print_answer(file) : print(safe_line(file.value("file_id", "")) + '\n');
+    return EXIT_SUCCESS;
+}
+
+int get_command(const Words& words) {
+    const Arguments arguments = parse_arguments(
+        words,
+        {.usage = "get ID [-o FILE]",
+         .description = "Writes a stored file to standard output or FILE, and checks its hash.",
+         .options = {{"output,o", "FILE", "write here; in a folder, under the file's name"},
+                     workspace_option,
+                     json_option},
+         .min_operands = 1,
+         .max_operands = 1,
+         .examples = {"cordon get \"$id\" -o report.xlsx", "cordon get \"$id\" | head"}});
+    const std::string path = arguments.value("output").value_or("-");
+    if (arguments.has("json") && path == "-") {
+        throw UsageError{"--json needs -o FILE, since the content would go to standard output too"};
+    }
+    BrokerClient broker{workspace_of(arguments)};
+    const std::string& id = arguments.operands.front();
+    const Download download{broker, id};
+    if (path == "-") {
+        ::isatty(STDOUT_FILENO) != 0 ? show_on_terminal(download) : download.read(print);
+        return EXIT_SUCCESS;
+    }
+    const std::string saved_as = save_at(download, path);
+    if (arguments.has("json")) {
+        Json file = broker.call(mcp::stat_file, {{"file_id", id}}).at("file");
+        file["saved_as"] = saved_as;
+        print_answer(file);
+    }
+    return EXIT_SUCCESS;
+}
+
+int ls_command(const Words& words) {
+    const Arguments arguments = parse_arguments(
+        words, {.usage = "ls",
+                .description = "Lists your stored files, the newest first.",
+                .options = {workspace_option, json_option},
+                .examples = {"cordon ls", "cordon ls --json | jq -r '.files[].name'"}});
+    BrokerClient broker{workspace_of(arguments)};
+    if (arguments.has("json")) {
+        Json answer{{"files", Json::array()}};
+        for_each_file(broker, [&](const Json& file) { answer["files"].push_back(file); });
+        print_answer(answer);
+        return EXIT_SUCCESS;
+    }
+    Table table{{"ID", "SIZE", "CREATED", "ORIGIN", "NAME"}};
+    for_each_file(broker, [&](const Json& file) {
+        table.push_back({file.at("file_id"), format_size(file.at("size")),
+                         local_time(file.at("created_at")), notes_on(file), file.at("name")});
+    });
+    print(format_table(table));
+    return EXIT_SUCCESS;
+}
+
+int rm_command(const Words& words) {
+    const Arguments arguments = parse_arguments(
+        words, {.usage = "rm ID...|--all",
+                .description = "Deletes stored files. Your own originals are never touched.",
+                .options = {{"all", nullptr, "delete every file of the workspace"},
+                            workspace_option,
+                            json_option},
+                .max_operands = any_number,
+                .examples = {"cordon rm \"$id\"", "cordon rm --all --workspace scratch"}});
+    const bool all = arguments.has("all");
+    Words ids = arguments.operands;
+    if (all != ids.empty()) throw UsageError{"rm takes either ids or --all"};
+    BrokerClient broker{workspace_of(arguments)};
+    if (all) for_each_file(broker, [&](const Json& file) { ids.push_back(file.at("file_id")); });
+
+    Words deleted;
+    for (const std::string& id : ids) {
+        try {
+            broker.call_tool("delete_file", {{"file_id", id}});
+            deleted.push_back(id);
+        } catch (const Refusal& refusal) {
+            if (refusal.code() != "not_found" && refusal.code() != "invalid_argument") throw;
+            if (!all) complain(fmt::format("{}: {}", id, refusal.what()));
+        }
+    }
+    if (arguments.has("json")) print_answer({{"deleted", deleted}});
+    return all || deleted == ids ? EXIT_SUCCESS : exit_failure;
+}
+
+int jobs_command(const Words& words) {
+    const Arguments arguments = parse_arguments(
+        words,
+        {.usage = "jobs [-n COUNT]",
+         .description = "Lists your recent jobs, the newest first.",
+         .options = {{"count,n", "COUNT", "list at most this many"}, workspace_option, json_option},
+         .examples = {"cordon jobs -n 5", "cordon jobs --json | jq '.jobs[0].usage'"}});
+    Json params = Json::object();
+    if (const auto count = arguments.value("count")) {
+        params["count"] = Json::parse(*count, nullptr, false);
+        if (!params["count"].is_number_unsigned()) throw UsageError{"-n takes a whole number"};
+    }
+    const Json jobs = BrokerClient{workspace_of(arguments)}.call(mcp::list_jobs, params).at("jobs");
+    if (arguments.has("json")) {
+        print_answer({{"jobs", jobs}});
+        return EXIT_SUCCESS;
+    }
+    Table table{{"ID", "CREATED", "LANGUAGE", "STATUS", "EXIT", "TIME", "MEMORY"}};
+    for (const Json& job : jobs) table.push_back(job_row(job));
+    print(format_table(table));
+    return EXIT_SUCCESS;
+}
+
+}  // namespace cordon::cli
