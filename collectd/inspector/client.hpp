@@ -47,7 +47,7 @@ struct InspectorSettings {
     std::string shipped_rules = std::string{paths::data} + "/rules";
     std::string policy_directory = paths::policy;  // where artifacts.scan_rules start from
     std::size_t running_per_tenant = 2;
-    std::size_t running = 16;
+    std::size_t running = 32;
     Clock::duration patience = std::chrono::seconds{30};  // for a file; a large one gets more
 };
 

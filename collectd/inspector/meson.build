@@ -1,1 +1,97 @@
-inspector_client_dep = declare_dependency(dependencies: [file_name_dep, service_dep])
+inspector_client_dep = declare_dependency(
+  link_with: static_library(
+    'inspector_client',
+    'child.cpp',
+    'clamd.cpp',
+    'client.cpp',
+    'process.cpp',
+    'rule_sets.cpp',
+    'run.cpp',
+    'verdict.cpp',
+    dependencies: [file_name_dep, service_dep],
+  ),
+  dependencies: [file_name_dep, service_dep],
+)
+
+# An inspector starts for every job. These three are linked in, because as shared libraries they
+# bring ICU, libxml2 and all of OpenSSL with them, and take 5 ms to load.
+examine_deps = [file_name_dep]
+foreach name : ['archive', 'yara', 'crypto']
+  examine_deps += cpp.find_library(name, static: true)
+endforeach
+foreach name : [
+  'bz2',
+  'deflate',
+  'exif',
+  'jansson',
+  'jpeg',
+  'lz4',
+  'lzma',
+  'magic',
+  'minizip',
+  'nettle',
+  'png',
+  'pugixml',
+  'z',
+  'zstd',
+]
+  examine_deps += cpp.find_library(name)
+endforeach
+
+examine_dep = declare_dependency(
+  link_with: static_library(
+    'examine',
+    'program/active.cpp',
+    'program/archive.cpp',
+    'program/archive_rules.cpp',
+    'program/document.cpp',
+    'program/examine.cpp',
+    'program/extensions.cpp',
+    'program/formulas.cpp',
+    'program/jpeg.cpp',
+    'program/pdf.cpp',
+    'program/picture.cpp',
+    'program/png.cpp',
+    'program/raster.cpp',
+    'program/scanner.cpp',
+    'program/search.cpp',
+    'program/signatures.cpp',
+    'program/table.cpp',
+    'program/text.cpp',
+    'program/zip_directory.cpp',
+    dependencies: examine_deps,
+  ),
+  dependencies: examine_deps,
+)
+
+confine_inspector_dep = declare_dependency(
+  link_with: static_library(
+    'confine_inspector',
+    'program/confine.cpp',
+    dependencies: [base_dep, seccomp_dep],
+  ),
+)
+
+inspector_program = executable(
+  'cordon-inspect',
+  'program/main.cpp',
+  dependencies: [confine_inspector_dep, examine_dep],
+  install: true,
+  install_dir: libexec_dir,
+)
+
+# For tests and benchmarks, which run the inspector from the build directory.
+built_inspector_dep = declare_dependency(
+  compile_args: [
+    '-DINSPECTOR_PROGRAM="@0@"'.format(inspector_program.full_path()),
+    '-DSHIPPED_RULES="@0@"'.format(meson.project_source_root() / 'policy' / 'rules'),
+  ],
+  dependencies: inspector_client_dep,
+)
+executable(
+  'bench-inspect',
+  '../../tests/bench/inspect.cpp',
+  dependencies: built_inspector_dep,
+  link_depends: inspector_program,
+  build_by_default: false,
+)

@@ -7,17 +7,19 @@ build_packages=(
     libfmt-dev libidn2-dev libjpeg-dev libmagic-dev libpng-dev libpugixml-dev libseccomp-dev
     libsodium-dev libsqlite3-dev libsystemd-dev libtomlplusplus-dev libutf8proc-dev
     libre2-dev libyara-dev
+    libbz2-dev libdeflate-dev libexif-dev liblz4-dev liblzma-dev libminizip-dev libzstd-dev
+    nettle-dev
 )
-stack_packages=(mmdebstrap debian-archive-keyring util-linux mount yara)
+stack_packages=(mmdebstrap debian-archive-keyring util-linux mount)
 test_packages=(python3-pytest python3-jsonschema iproute2 openssl procps)
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git)
 
 # What an installed Cordon may rely on: tools/with-stack boots a system that has nothing else.
 runtime_libraries=(
-    archive boost_program_options cares curl fmt idn2 jpeg magic png pugixml re2 seccomp sodium
-    sqlite3 systemd tomlplusplus utf8proc yara
+    boost_program_options bz2 cares curl deflate exif fmt idn2 jansson jpeg lz4 lzma magic minizip
+    nettle png pugixml re2 seccomp sodium sqlite3 systemd tomlplusplus utf8proc z zstd
 )
-runtime_packages=(systemd dbus-broker ca-certificates python3 mount yara)
+runtime_packages=(systemd dbus-broker ca-certificates python3 mount)
 
 # Installs those of the named packages that are missing. Touches apt only if there are any.
 install_packages() {

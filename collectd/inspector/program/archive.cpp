@@ -1,0 +1,100 @@
+#include "collectd/inspector/program/archive.hpp"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <fmt/core.h>
+
+#include "collectd/inspector/program/objection.hpp"
+
+namespace cordon::inspector {
+namespace {
+
+int filter_for(std::string_view media_type) {
+    if (media_type == "application/gzip") return ARCHIVE_FILTER_GZIP;
+    if (media_type == "application/x-bzip2") return ARCHIVE_FILTER_BZIP2;
+    if (media_type == "application/x-xz") return ARCHIVE_FILTER_XZ;
+    if (media_type == "application/zstd") return ARCHIVE_FILTER_ZSTD;
+    return ARCHIVE_FILTER_LZ4;
+}
+
+// One format and no guessing: libarchive would otherwise undo many layers at once, uncounted.
+int select_format(archive* reader, Format format) {
+    switch (format.kind) {
+        case Kind::zip:
+            return ::archive_read_support_format_zip_streamable(reader);
+        case Kind::seven_zip:
+            return ::archive_read_support_format_7zip(reader);
+        case Kind::tar:
+            ::archive_read_support_format_tar(reader);
+            return ::archive_read_set_options(reader, "read_concatenated_archives,!mac-ext");
+        default:
+            ::archive_read_support_format_raw(reader);
+            ::archive_read_support_format_empty(reader);
+            return ::archive_read_append_filter(reader, filter_for(format.media_type));
+    }
+}
+
+}  // namespace
+
+ArchiveReader::ArchiveReader(Format format, Content content)
+    : content_{std::move(content)}, archive_{::archive_read_new(), ::archive_read_free} {
+    if (!archive_) throw std::bad_alloc{};
+    if (select_format(archive_.get(), format) != ARCHIVE_OK) fail();
+    const auto supply = [](archive*, void* reader, const void** block) -> la_ssize_t {
+        auto& self = *static_cast<ArchiveReader*>(reader);
+        try {
+            std::string_view part = std::exchange(self.content_.start, {});
+            if (part.empty()) part = self.content_.more();
+            *block = part.data();
+            return std::ssize(part);
+        } catch (...) {
+            self.interruption_ = std::current_exception();
+            return ARCHIVE_FATAL;
+        }
+    };
+    const std::string_view start = content_.start;
+    const int opened = content_.more
+                           ? ::archive_read_open(archive_.get(), this, nullptr, supply, nullptr)
+                           : ::archive_read_open_memory(archive_.get(), start.data(), start.size());
+    if (opened != ARCHIVE_OK) fail();
+}
+
+bool ArchiveReader::next(Member& member) {
+    archive_entry* entry = nullptr;
+    const int result = ::archive_read_next_header(archive_.get(), &entry);
+    if (interruption_) fail();
+    if (result == ARCHIVE_EOF) return false;
+    // A name in another character set gives a warning, and then its bytes.
+    if (result != ARCHIVE_OK && result != ARCHIVE_WARN) fail();
+    const char* name = ::archive_entry_pathname(entry);
+    if (name == nullptr) fail();
+    const bool linked = ::archive_entry_hardlink(entry) != nullptr;
+    member = {name, linked ? AE_IFLNK : ::archive_entry_mode(entry),
+              ::archive_entry_is_encrypted(entry) != 0};
+    const int family = ::archive_format(archive_.get()) & ARCHIVE_FORMAT_BASE_MASK;
+    if (family == ARCHIVE_FORMAT_TAR && ::archive_entry_sparse_count(entry) == 0) {
+        member.verbatim_size = static_cast<std::uint64_t>(::archive_entry_size(entry));
+    }
+    return true;
+}
+
+std::size_t ArchiveReader::read(char* into, std::size_t size) {
+    const la_ssize_t count = ::archive_read_data(archive_.get(), into, size);
+    if (count < 0 || interruption_) fail();
+    return static_cast<std::size_t>(count);
+}
+
+std::uint64_t ArchiveReader::offset() const {
+    return static_cast<std::uint64_t>(::archive_filter_bytes(archive_.get(), 0));
+}
+
+void ArchiveReader::fail() const {
+    if (interruption_) std::rethrow_exception(interruption_);
+    const char* cause = ::archive_error_string(archive_.get());
+    throw Unacceptable{Reason::damaged,
+                       fmt::format("The archive cannot be read ({}). Close it after writing it, "
+                                   "and use a common method of compression.",
+                                   cause != nullptr ? cause : "it ends early")};
+}
+
+}  // namespace cordon::inspector

@@ -1,0 +1,18 @@
+// Office and OpenDocument files, which are zip files with certain members.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace cordon::inspector {
+
+struct Document {
+    std::string media_type;  // empty for any other zip file
+    std::string_view active_content;
+    [[nodiscard]] bool is_workbook() const;
+};
+
+// Reads the directory only. Throws Unacceptable if that is damaged.
+Document identify_document(std::string_view zip_file);
+
+}  // namespace cordon::inspector

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <stdexcept>
+
+#include "collectd/inspector/protocol.hpp"
+
+namespace cordon::inspector {
+
+// Ends the examination of a file, which is held back. The message says why, and what to do.
+class Unacceptable : public std::runtime_error {
+public:
+    Unacceptable(Reason reason, const std::string& detail)
+        : std::runtime_error{detail}, reason_{reason} {}
+    [[nodiscard]] Objection objection() const { return {reason_, what()}; }
+
+private:
+    Reason reason_;
+};
+
+}  // namespace cordon::inspector
