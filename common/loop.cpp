@@ -36,11 +36,15 @@ int Source::dispatch(void* state, std::uint32_t events) noexcept {
 }
 
 Source Source::watch(const Fd& descriptor, std::uint32_t events, Callback ready) {
+    return watch(descriptor.get(), events, std::move(ready));
+}
+
+Source Source::watch(int descriptor, std::uint32_t events, Callback ready) {
     Source made{std::move(ready)};
     const auto run = [](sd_event_source*, int, std::uint32_t happened, void* state) {
         return dispatch(state, happened);
     };
-    check_sd(sd_event_add_io(event_loop(), &made.state_->source, descriptor.get(), events, run,
+    check_sd(sd_event_add_io(event_loop(), &made.state_->source, descriptor, events, run,
                              made.state_.get()),
              "watch a descriptor");
     return made;

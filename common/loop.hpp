@@ -24,6 +24,9 @@ public:
     // `events` are epoll's. The descriptor must outlive the source.
     static Source watch(const Fd& descriptor, std::uint32_t events,
                         std::function<void(std::uint32_t)> ready);
+    // For a descriptor that a library owns.
+    static Source watch(int descriptor, std::uint32_t events,
+                        std::function<void(std::uint32_t)> ready);
     static Source after(Clock::duration delay, std::function<void()> due);
     static Source on_signal(int number, std::function<void()> raised);
 

@@ -1,10 +1,14 @@
 // cordon-egressd: the only way out of a sandbox, and the only reader of secrets.
+#include <sys/prctl.h>
+
 #include <list>
+#include <map>
 
 #include "common/link.hpp"
 #include "common/log.hpp"
 #include "common/protocol/egress.hpp"
 #include "common/service.hpp"
+#include "egressd/proxy.hpp"
 
 namespace cordon::egress {
 namespace {
@@ -21,11 +25,26 @@ class Daemon {
             policy_.reload();
             responder.reply();
         });
-        // Closing the listener denies everything.
-        link.serve<OpenEgress>([](OpenEgress, const Responder<Done>& done) { done.reply(); });
+        link.serve<OpenEgress>([this](OpenEgress opening, const Responder<Done>& responder) {
+            open(std::move(opening));
+            responder.reply();
+        });
     }
 
-    LivePolicy policy_;
+    void open(OpenEgress opening) {
+        const TenantPolicyPtr tenant = policy_->find(opening.tenant);
+        if (!tenant) {
+            throw Refusal{"unavailable",
+                          "egressd does not know this tenant; run `cordon policy reload`"};
+        }
+        const std::uint64_t key = ++opened_;
+        proxies_.try_emplace(key, std::move(opening), *tenant,
+                             [this, key] { proxies_.erase(key); });
+    }
+
+    LivePolicy policy_{check_policy};
+    std::uint64_t opened_ = 0;
+    std::map<std::uint64_t, Proxy> proxies_;
     std::list<std::shared_ptr<Link>> links_;
     Listener listener_{[this](Fd socket) { accept(std::move(socket)); }};
 };
@@ -35,6 +54,8 @@ class Daemon {
 
 int main() {
     return cordon::run_daemon([] {
+        // Secrets pass through here: no core dump, and no look at our memory without privilege.
+        cordon::check(::prctl(PR_SET_DUMPABLE, 0), "turn core dumps off");
         cordon::egress::Daemon daemon;
         cordon::serve_until_stopped();
     });

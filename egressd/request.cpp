@@ -1,0 +1,135 @@
+#include "egressd/request.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/beast/http/basic_parser.hpp>
+#include <limits>
+
+#include "egressd/denied.hpp"
+
+namespace cordon::egress {
+namespace {
+
+namespace http = boost::beast::http;
+using Error = boost::beast::error_code;
+using Text = boost::beast::string_view;
+
+[[noreturn]] void malformed(const std::string& problem) {
+    throw Denied{Status::malformed, "not a valid proxy request: " + problem};
+}
+
+// We write the destination and the framing ourselves, and the rest concern only this hop.
+bool is_for_the_proxy(const std::string& name) {
+    static constexpr std::array<std::string_view, 9> names{
+        "connection", "content-length", "expect",           "host", "keep-alive", "te",
+        "trailer",    "upgrade",        "transfer-encoding"};
+    // Some servers take '_' for '-'.
+    std::string plain = lower_case(name);
+    std::replace(plain.begin(), plain.end(), '_', '-');
+    return plain.starts_with("proxy-") || std::count(names.begin(), names.end(), plain) > 0;
+}
+
+}  // namespace
+
+class RequestReader::Parser : public http::basic_parser<true> {
+public:
+    Request request;
+    std::string body;
+
+private:
+    void on_request_impl(http::verb /*known*/, Text method, Text target, int version,
+                         Error& /*error*/) override {
+        request = {std::string{method}, std::string{target}, version == 11};
+    }
+    void on_field_impl(http::field known, Text name, Text value, Error& error) override {
+        if (is_header_done()) return;  // a trailer
+        if (known == http::field::transfer_encoding &&
+            !(request.is_http_1_1 && boost::beast::iequals(value, "chunked"))) {
+            error = http::error::bad_transfer_encoding;
+        }
+        if (known == http::field::expect) request.expects_continue = request.is_http_1_1;
+        if (!is_for_the_proxy(std::string{name})) request.fields.emplace_back(name, value);
+    }
+    void on_header_impl(Error& /*error*/) override {
+        request.chunked = chunked();
+        if (const auto length = content_length()) request.length = *length;
+    }
+    std::size_t on_body_impl(Text bytes, Error& /*error*/) override {
+        body.append(bytes.data(), bytes.size());
+        return bytes.size();
+    }
+    std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text bytes, Error& error) override {
+        return on_body_impl(bytes, error);
+    }
+    void on_response_impl(int /*code*/, Text /*reason*/, int /*version*/,
+                          Error& /*error*/) override {}
+    void on_body_init_impl(const boost::optional<std::uint64_t>& /*size*/,
+                           Error& /*error*/) override {}
+    void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/,
+                              Error& /*error*/) override {}
+    void on_finish_impl(Error& /*error*/) override {}
+};
+
+RequestReader::RequestReader() : parser_{std::make_unique<Parser>()} {
+    parser_->header_limit(max_head);
+    parser_->body_limit(std::numeric_limits<std::uint64_t>::max());  // the budgets bound it
+}
+
+RequestReader::~RequestReader() = default;
+
+bool RequestReader::read_head(std::string_view bytes) {
+    const std::size_t searched = std::max<std::size_t>(unread_.size(), 3) - 3;
+    unread_ += bytes;
+    if (!unread_.empty() && std::isalpha(static_cast<unsigned char>(unread_.front())) == 0) {
+        malformed("this proxy speaks plain HTTP; use the variables HTTPS_PROXY and HTTP_PROXY");
+    }
+    if (unread_.find("\n\r\n", searched) > max_head - 3) {
+        if (unread_.size() >= max_head) malformed("its head is longer than 32 KiB");
+        if (unread_.find("\n\n", searched) != std::string::npos) malformed("lines end in CR LF");
+        return false;
+    }
+    Error error;
+    unread_.erase(0,
+                  parser_->put(boost::asio::const_buffer{unread_.data(), unread_.size()}, error));
+    if (error) malformed(error.message());
+    return true;
+}
+
+const Request& RequestReader::request() const {
+    return parser_->request;
+}
+
+std::string RequestReader::take_rest() {
+    return std::exchange(unread_, {});
+}
+
+std::string RequestReader::read_body(std::string_view bytes) {
+    unread_ += bytes;
+    boost::asio::const_buffer rest{unread_.data(), unread_.size()};
+    Error error;
+    while (rest.size() > 0 && !is_done() && !error) rest += parser_->put(rest, error);
+    if (error && error != http::error::need_more) malformed(error.message());
+    unread_.erase(0, is_done() ? unread_.size() : unread_.size() - rest.size());
+    if (unread_.size() > max_head) malformed("a chunk's head is longer than 32 KiB");
+    return std::exchange(parser_->body, {});
+}
+
+bool RequestReader::is_done() const {
+    return parser_->is_done();
+}
+
+std::string forwarded_head(const Request& request, const Url& url) {
+    std::string head = fmt::format("{} {} HTTP/1.{:d}\r\nHost: {}\r\n", request.method, url.target,
+                                   request.is_http_1_1, url.origin.authority());
+    for (const auto& [name, value] : request.fields) head += fmt::format("{}: {}\r\n", name, value);
+    if (request.length) head += fmt::format("Content-Length: {}\r\n", *request.length);
+    if (request.chunked) head += "Transfer-Encoding: chunked\r\n";
+    return head + "Connection: close\r\n\r\n";
+}
+
+std::string as_chunk(std::string_view bytes) {
+    return bytes.empty() ? std::string{} : fmt::format("{:x}\r\n{}\r\n", bytes.size(), bytes);
+}
+
+}  // namespace cordon::egress
