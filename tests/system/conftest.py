@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import Stack
+from harness.egress_lab import Lab
 
 
 @pytest.fixture(scope="session")
@@ -59,6 +60,19 @@ def open_dir():
     with tempfile.TemporaryDirectory() as directory:
         os.chmod(directory, 0o777)
         yield Path(directory)
+
+
+@pytest.fixture(scope="session")
+def lab_stack(tmp_path_factory):
+    with Stack() as started:
+        yield Lab(started, tmp_path_factory.mktemp("lab"))
+
+
+@pytest.fixture
+def lab(lab_stack):
+    """The egress tests' own stack. The mocks and jobs that a test makes in it end with the test."""
+    with lab_stack.cleanup:
+        yield lab_stack
 
 
 @pytest.hookimpl(hookwrapper=True)
