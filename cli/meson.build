@@ -40,8 +40,12 @@ executable(
   'image.cpp',
   'main.cpp',
   'mcp.cpp',
+  'metrics.cpp',
+  'policy.cpp',
+  'policy_check.cpp',
+  'policy_text.cpp',
   'run.cpp',
   'stored.cpp',
-  dependencies: cli_dep,
+  dependencies: [cli_dep, egress_rules_dep, tenancy_dep, toml_dep],
   install: true,
 )

@@ -1,0 +1,101 @@
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "cli/broker_client.hpp"
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "cli/places.hpp"
+#include "common/channel.hpp"
+#include "common/mcp/extensions.hpp"
+#include "common/protocol/admin.hpp"
+#include "common/protocol/spawn.hpp"
+
+namespace cordon::cli {
+namespace {
+
+std::string heading(std::string_view name, std::string_view help) {
+    return fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, help,
+                       name.ends_with("_total") ? "counter" : "gauge");
+}
+
+std::string single(std::string_view name, std::string_view help, std::uint64_t value) {
+    return heading(name, help) + fmt::format("{} {}\n", name, value);
+}
+
+std::string queue_metrics() {
+    const Json status = BrokerClient{}.call(mcp::queue_status, Json::object());
+    const auto by_tenant = [&](const char* figure, std::string_view name, std::string_view help) {
+        std::string text = heading(name, help);
+        // A tenant's name has nothing that a label would have to escape.
+        for (const auto& [tenant, figures] : status.at("tenants").items()) {
+            text +=
+                fmt::format("{}{{tenant=\"{}\"}} {}\n", name, tenant, figures.at(figure).dump());
+        }
+        return text;
+    };
+    return single("cordon_connections", "Open connections of clients.", status.at("connections")) +
+           by_tenant("queued", "cordon_queue_waiting_jobs", "Jobs that wait for a slot.") +
+           by_tenant("running", "cordon_queue_running_jobs", "Jobs that hold a slot.") +
+           by_tenant("busy", "cordon_queue_refusals_total", "Jobs refused as busy.");
+}
+
+std::string pool_metrics() {
+    const PoolStatus pool = ask(connect_to_daemon(socket_path("spawn")), GetPoolStatus{});
+    return single("cordon_pool_templates", "Templates that are up.", pool.templates) +
+           single("cordon_pool_ready_workers", "Sandboxes waiting for a job.", pool.ready_workers) +
+           single("cordon_pool_jobs", "Sandboxes that have a job.", pool.jobs) +
+           single("cordon_pool_stuck_jobs", "Jobs that were killed and are not gone.",
+                  pool.stuck_jobs);
+}
+
+std::string store_metrics() {
+    return ask(connect_to_daemon(socket_path("collect")), GetStoreMetrics{}).text;
+}
+
+// Each sample's value, under its name and labels.
+Json samples_in(const std::string& text) {
+    Json samples = Json::object();
+    std::istringstream lines{text};
+    for (std::string line; std::getline(lines, line);) {
+        if (line.empty() || line.starts_with('#')) continue;
+        const std::size_t space = line.rfind(' ');
+        samples[line.substr(0, space)] = Json::parse(line.substr(space + 1));
+    }
+    return samples;
+}
+
+}  // namespace
+
+int metrics_command(const Words& words) {
+    const Arguments arguments = parse_arguments(
+        words,
+        {.usage = "metrics",
+         .description = "Prints the daemons' figures in Prometheus' text format. If one does "
+                        "not answer, prints the rest and exits with 1.",
+         .options = {json_option},
+         .examples = {"sudo cordon metrics"}});
+    require_root("metrics");
+    std::string text;
+    std::string up = heading("cordon_up", "Whether the daemon answered.");
+    int status = EXIT_SUCCESS;
+    for (const auto& [daemon, read] : {std::pair{"brokerd", &queue_metrics},
+                                       {"spawnd", &pool_metrics},
+                                       {"collectd", &store_metrics}}) {
+        int answered = 1;
+        try {
+            text += read();
+        } catch (const std::exception& error) {
+            complain(fmt::format("cordon-{}: {}", daemon, error.what()));
+            answered = 0;
+            status = exit_failure;
+        }
+        up += fmt::format("cordon_up{{daemon=\"{}\"}} {}\n", daemon, answered);
+    }
+    arguments.has("json") ? print_answer(samples_in(up + text)) : print(up + text);
+    return status;
+}
+
+}  // namespace cordon::cli

@@ -1,0 +1,99 @@
+#include "cli/policy_check.hpp"
+
+#include <fmt/core.h>
+#include <grp.h>
+#include <pwd.h>
+
+#include <climits>
+#include <filesystem>
+
+#include "cli/places.hpp"
+#include "common/egress/rules.hpp"
+#include "common/tenancy.hpp"
+
+namespace cordon::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::set<uid_t> users_of_host() {
+    std::set<uid_t> uids;
+    ::setpwent();
+    while (const passwd* entry = ::getpwent()) uids.insert(entry->pw_uid);
+    ::endpwent();
+    return uids;
+}
+
+std::vector<gid_t> groups_of(const std::string& user, gid_t primary) {
+    std::vector<gid_t> groups(NGROUPS_MAX);
+    int count = NGROUPS_MAX;
+    if (::getgrouplist(user.c_str(), primary, groups.data(), &count) >= 0) groups.resize(count);
+    return groups;
+}
+
+void check_claims(const Policy& policy, Findings& findings) {
+    const Tenancy tenancy{policy};
+    for (const Setting& name : tenancy.unknown_names()) {
+        findings.warnings.push_back(
+            fmt::format("{}: this host does not know \"{}\"", name.where, name.text));
+    }
+    std::set<uid_t> uids = users_of_host();
+    uids.merge(tenancy.named_users());
+    for (const uid_t uid : uids) {
+        const passwd* entry = ::getpwuid(uid);
+        const std::string user = entry != nullptr ? entry->pw_name : std::to_string(uid);
+        Identity identity{uid};
+        if (entry != nullptr) identity.groups = groups_of(user, entry->pw_gid);
+        const auto claims = tenancy.rival_claims(identity);
+        if (claims.size() < 2) continue;
+        findings.errors.push_back(fmt::format(
+            "{}: the user {} already belongs to the tenant {} ({}); remove one of the two claims",
+            claims[1].where, user, claims[0].tenant, claims[0].where));
+    }
+}
+
+void check_file(const fs::path& file, const TenantPolicy& tenant, Findings& findings) {
+    std::error_code ignored;
+    if (!fs::exists(fs::path{image_directory()} / "promoted" / tenant.image, ignored)) {
+        findings.warnings.push_back(fmt::format(
+            "{}: image: \"{}\" is not promoted, so jobs will be refused; see `cordon image ls`",
+            file.string(), tenant.image));
+    }
+    if ((fs::status(file, ignored).permissions() & fs::perms::others_read) == fs::perms::none) {
+        findings.warnings.push_back(
+            file.string() + ": the daemons cannot read this file; make it readable with chmod 644");
+    }
+}
+
+}  // namespace
+
+Policy read_policy_directory(const std::string& directory) {
+    if (!fs::is_directory(directory)) {
+        throw PolicyError{directory, "not a directory; name the one that holds defaults.toml"};
+    }
+    return load_policy(directory);
+}
+
+Findings check_policy_directory(const std::string& directory) {
+    Findings findings;
+    try {
+        const Policy policy = read_policy_directory(directory);
+        check_file(directory + "/defaults.toml", *policy.defaults, findings);
+        for (const auto& [name, tenant] : policy.tenants) {
+            const std::string file = fmt::format("{}/tenants.d/{}.toml", directory, name);
+            findings.tenants.push_back(name);
+            check_file(file, *tenant, findings);
+            if (tenant->users.empty() && tenant->groups.empty()) {
+                findings.warnings.push_back(file +
+                                            ": names no users or groups, so it serves nobody");
+            }
+        }
+        check_claims(policy, findings);
+        egress::check_policy(policy);
+    } catch (const PolicyError& error) {
+        findings.errors.emplace_back(error.what());
+    }
+    return findings;
+}
+
+}  // namespace cordon::cli
