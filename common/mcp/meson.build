@@ -3,6 +3,7 @@ mcp_dep = declare_dependency(
   link_with: static_library(
     'mcp',
     'catalogue.cpp',
+    'dispatcher.cpp',
     'exchange.cpp',
     'line_stream.cpp',
     'outline.cpp',

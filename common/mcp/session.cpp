@@ -2,15 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 
-#include "common/error.hpp"
-#include "common/file_name.hpp"
-#include "common/mcp/catalogue.hpp"
+#include "common/mcp/dispatcher.hpp"
 #include "common/mcp/exchange.hpp"
-#include "common/mcp/extensions.hpp"
-#include "common/mcp/schema.hpp"
 #include "common/mcp/text.hpp"
 
 namespace cordon::mcp {
@@ -18,49 +13,6 @@ namespace {
 
 using ExchangePtr = std::shared_ptr<Exchange>;
 using Sender = std::function<void(std::string, Fd)>;
-
-constexpr std::size_t max_id_size = 1024;
-constexpr std::size_t max_workspace_size = 256;
-
-// Null if `object` lacks it, or is no object.
-const Json& member(const Json& object, std::string_view key) {
-    static const Json none;
-    const auto found = object.find(key);
-    return found == object.end() ? none : *found;
-}
-
-// Empty for anything but a string.
-std::string_view text_of(const Json& value) {
-    return value.is_string() ? value.get_ref<const std::string&>() : std::string_view{};
-}
-
-bool is_id(const Json& value) {
-    return value.is_number_integer() || (value.is_string() && text_of(value).size() <= max_id_size);
-}
-
-// Empty for one that we do not speak.
-Revision known_revision(const Json& name) {
-    const auto* const found = std::find(revisions.begin(), revisions.end(), text_of(name));
-    return found == revisions.end() ? Revision{} : *found;
-}
-
-Json introduction() {
-    return {{"capabilities", {{"tools", Json::object()}, {"resources", Json::object()}}},
-            {"instructions", catalogue::instructions}};
-}
-
-std::string workspace_of(const Json& meta) {
-    const Json& key = member(meta, workspace_key);
-    const std::string_view text = text_of(key);
-    if ((!key.is_null() && !key.is_string()) || text.size() > max_workspace_size ||
-        printable(text) != text) {
-        throw Refusal{"invalid_argument",
-                      fmt::format("A workspace is named by a string of up to {} bytes, without "
-                                  "control characters.",
-                                  max_workspace_size)};
-    }
-    return std::string{text};
-}
 
 // Gathers the answers to a batch, and sends them when the last of its senders has gone.
 class Batch {
@@ -126,7 +78,7 @@ private:
         };
         auto exchange = std::make_shared<Exchange>(std::move(outlet), settings_.allowance);
         exchange->request = {.id = is_id(id) ? id : Json{},
-                             .revision = agreed_.empty() ? stateless_revision : agreed_,
+                             .revision = dispatcher_.revision(),
                              .method = std::string{text_of(member(message, "method"))}};
         pending_[serial] = exchange;
         return exchange;
@@ -169,7 +121,8 @@ private:
     }
 
     void take_batch(Json messages, std::size_t size) {
-        if (agreed_ != batching_revision || messages.empty() || messages.size() > max_batch) {
+        if (dispatcher_.revision() != batching_revision || messages.empty() ||
+            messages.size() > max_batch) {
             return begin_exchange({}, line_sender())
                 ->fail(ErrorCode::invalid_request,
                        fmt::format("A batch needs revision {}, and holds 1 to {} messages.",
@@ -199,18 +152,12 @@ private:
         if (in_batch && (exchange->method() == "initialize" || is_extension(exchange->method()))) {
             return invalid("This method cannot be part of a batch.");
         }
-        Json& params = message["params"];
-        if (params.is_null()) params = Json::object();
-        if (!params.is_object()) {
-            return exchange->fail(ErrorCode::invalid_params, "`params` must be an object.");
+        if (!dispatcher_.prepare(*exchange, std::move(message["params"]))) return;
+        if (pending_.size() > max_calls_in_flight || !exchange->reserve(size)) {
+            return exchange->refuse("busy", "Too many requests are in flight; wait for answers.");
         }
-        if (exchange->method() == "initialize") return initialize(*exchange, params);
-        if (!settle_revision(*exchange, member(params, "_meta"))) return;
-        if (answer_from_catalogue(*exchange, params)) return;
-        answer_exceptions(*exchange, [&] { hand_over(exchange, std::move(params), size); });
+        answer_exceptions(*exchange, [&] { settings_.handle(exchange); });
     }
-
-    static bool is_extension(const std::string& method) { return method.starts_with("cordon/"); }
 
     void take_notification(const Json& message) {
         if (member(message, "method") != "notifications/cancelled") return;
@@ -224,98 +171,6 @@ private:
             if (exchange->request.id == id) return exchange;
         }
         return nullptr;
-    }
-
-    void initialize(Exchange& exchange, const Json& params) {
-        const Revision wanted = known_revision(member(params, "protocolVersion"));
-        const bool acceptable = !wanted.empty() && wanted != stateless_revision;
-        exchange.request.revision = agreed_ = acceptable ? wanted : last_handshake_revision;
-        Json result = introduction();
-        result.update({{"protocolVersion", agreed_}, {"serverInfo", server_info()}});
-        exchange.reply(std::move(result));
-    }
-
-    // A request that names a revision is served in it, whatever came before on the connection.
-    bool settle_revision(Exchange& exchange, const Json& meta) const {
-        const Json& named = member(meta, revision_key);
-        if (named.is_null() && (!agreed_.empty() || exchange.method() == "ping")) {
-            if (agreed_.empty()) exchange.request.revision = last_handshake_revision;
-        } else if (named.is_string() && known_revision(named).empty()) {
-            exchange.fail(
-                ErrorCode::unsupported_revision, "Unsupported protocol version.",
-                {{"supported", revisions}, {"requested", utf8_prefix(text_of(named), 64)}});
-        } else if (!named.is_string() || !member(meta, capabilities_key).is_object()) {
-            exchange.fail(ErrorCode::invalid_params,
-                          fmt::format("Send `initialize` first, or put {} and {} in `_meta`.",
-                                      revision_key, capabilities_key));
-        } else {
-            exchange.request.revision = known_revision(named);
-        }
-        return exchange.is_pending();
-    }
-
-    bool answer_from_catalogue(Exchange& exchange, const Json& params) const {
-        const std::string& method = exchange.method();
-        Revision& revision = exchange.request.revision;
-        const auto list = [&](const char* key, Json items) {
-            if (text_of(member(params, "cursor")).empty()) {
-                return exchange.reply({{key, std::move(items)}});
-            }
-            exchange.fail(ErrorCode::invalid_params, "This list has one page; send no cursor.");
-        };
-        if (method == "ping" && revision != stateless_revision) {
-            exchange.reply(Json::object());
-        } else if (method == "server/discover") {
-            revision = stateless_revision;
-            Json result = introduction();
-            result["supportedVersions"] = revisions;
-            exchange.reply(std::move(result));
-        } else if (method == "tools/list") {
-            list("tools", tool_list(revision, settings_.offers_save_file));
-        } else if (method == "resources/templates/list") {
-            list("resourceTemplates", Json::parse(catalogue::resource_templates));
-        }
-        return !exchange.is_pending();
-    }
-
-    // Null, and the request is answered, if it names nothing that this server offers.
-    const Json* find_schema(Exchange& exchange) const {
-        const std::string& name = exchange.name();
-        if (exchange.method() != call_tool) {
-            const bool offered = settings_.offers_extensions || !is_extension(name);
-            if (const Json* schema = method_schema(name); schema != nullptr && offered)
-                return schema;
-            exchange.fail(ErrorCode::unknown_method, "There is no method " + in_quotes(name) + ".");
-        } else if (name == "save_file" && !settings_.offers_save_file) {
-            exchange.fail(ErrorCode::invalid_params,
-                          "There is no tool save_file unless the user starts `cordon mcp` with "
-                          "--save-to DIR.");
-        } else if (const Json* schema = tool_schema(name)) {
-            return schema;
-        } else {
-            exchange.fail(ErrorCode::invalid_params, "There is no tool " + in_quotes(name) + ".");
-        }
-        return nullptr;
-    }
-
-    void hand_over(const ExchangePtr& exchange, Json params, std::size_t size) {
-        Request& request = exchange->request;
-        const bool is_tool = request.method == call_tool;
-        request.name = is_tool ? text_of(member(params, "name")) : request.method;
-        const Json* schema = find_schema(*exchange);
-        if (schema == nullptr) return;
-
-        const Json meta = std::move(params["_meta"]);  // which leaves a null, as good as absent
-        request.workspace = workspace_of(meta);
-        if (const Json& token = member(meta, "progressToken"); is_id(token)) {
-            request.progress_token = token;
-        }
-        request.arguments = std::move(is_tool ? params["arguments"] : params);
-        fit_to_schema(request.arguments, *schema);
-        if (pending_.size() > max_calls_in_flight || !exchange->reserve(size)) {
-            throw Refusal{"busy", "Too many requests are in flight; wait for their answers."};
-        }
-        settings_.handle(exchange);
     }
 
     void wind_down(Clock::time_point deadline) {
@@ -336,8 +191,8 @@ private:
     }
 
     Settings settings_;
+    Dispatcher dispatcher_{settings_.offers_save_file, settings_.offers_extensions};
     std::shared_ptr<LineStream> stream_;
-    Revision agreed_;  // by `initialize`
     std::uint64_t last_serial_ = 0;
     std::map<std::uint64_t, ExchangePtr> pending_;
     Source winding_down_;
