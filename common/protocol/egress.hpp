@@ -32,7 +32,7 @@ struct EgressReport {
     std::string reason;  // of a denial, or of being cut short; the agent sees it
     std::uint64_t bytes_sent = 0;
     std::uint64_t bytes_received = 0;
-    CORDON_FIELDS(event, host, port, operation, reason, bytes_sent, bytes_received)
+    CORDON_FIELDS(host, port, event, operation, reason, bytes_sent, bytes_received)
 };
 
 struct EgressLimit {

@@ -5,7 +5,7 @@ build_packages=(
     g++ meson ninja-build pkgconf ccache python3 doctest-dev nlohmann-json3-dev
     libarchive-dev libboost-dev libboost-program-options-dev libc-ares-dev libcurl4-openssl-dev
     libfmt-dev libidn2-dev libjpeg-dev libmagic-dev libpng-dev libpugixml-dev libseccomp-dev
-    libsodium-dev libsqlite3-dev libsystemd-dev libtomlplusplus-dev libutf8proc-dev
+    libsodium-dev libsqlite3-dev libssl-dev libsystemd-dev libtomlplusplus-dev libutf8proc-dev
     libre2-dev libyara-dev
     libbz2-dev libdeflate-dev libexif-dev liblz4-dev liblzma-dev libminizip-dev libzstd-dev
     nettle-dev

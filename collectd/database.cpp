@@ -1,0 +1,157 @@
+#include "collectd/database.hpp"
+
+#include <fcntl.h>
+#include <sqlite3.h>
+
+#include <cerrno>
+#include <system_error>
+
+#include "common/error.hpp"
+#include "common/io.hpp"
+
+namespace cordon::collect {
+namespace {
+
+// Enough for the write-ahead log to fill up and be written back.
+constexpr off_t reserve_size = 8 << 20;
+constexpr const char* reserve_suffix = "-reserve";
+constexpr int busy_timeout_ms = 2000;
+
+int check_sql(int result, sqlite3* connection) {
+    if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE) return result;
+    if (result == SQLITE_FULL || result == SQLITE_IOERR_SHMSIZE) {
+        throw std::system_error{ENOSPC, std::generic_category(), "write the database"};
+    }
+    throw std::runtime_error{std::string{"the database failed: "} + sqlite3_errmsg(connection)};
+}
+
+int check_sql(int result, sqlite3_stmt* statement) {
+    return check_sql(result, sqlite3_db_handle(statement));
+}
+
+int rewind_statement(sqlite3_stmt* statement) {
+    sqlite3_reset(statement);
+    return sqlite3_clear_bindings(statement);
+}
+
+// SQLite takes a null pointer for NULL, even with no length.
+const char* start_of(std::string_view bytes) {
+    return bytes.empty() ? "" : bytes.data();
+}
+
+}  // namespace
+
+Rows::Rows(sqlite3_stmt* statement) : statement_{statement, rewind_statement} {}
+
+bool Rows::next() {
+    return check_sql(sqlite3_step(statement_.get()), statement_.get()) == SQLITE_ROW;
+}
+
+bool Rows::is_null(int column) const {
+    return sqlite3_column_type(statement_.get(), column) == SQLITE_NULL;
+}
+
+std::int64_t Rows::number(int column) const {
+    return sqlite3_column_int64(statement_.get(), column);
+}
+
+std::uint64_t Rows::size(int column) const {
+    return static_cast<std::uint64_t>(number(column));
+}
+
+std::string Rows::text(int column) const {
+    const auto* start = static_cast<const char*>(sqlite3_column_blob(statement_.get(), column));
+    if (start == nullptr) return {};
+    return {start, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
+}
+
+void Rows::bind(std::nullopt_t) {
+    check_sql(sqlite3_bind_null(statement_.get(), ++bound_), statement_.get());
+}
+
+void Rows::bind(std::int64_t value) {
+    check_sql(sqlite3_bind_int64(statement_.get(), ++bound_, value), statement_.get());
+}
+
+void Rows::bind(std::string_view value) {
+    check_sql(sqlite3_bind_text64(statement_.get(), ++bound_, start_of(value), value.size(),
+                                  SQLITE_TRANSIENT, SQLITE_UTF8),
+              statement_.get());
+}
+
+void Rows::bind(Bytes value) {
+    check_sql(sqlite3_bind_blob64(statement_.get(), ++bound_, start_of(value.bytes),
+                                  value.bytes.size(), SQLITE_TRANSIENT),
+              statement_.get());
+}
+
+Database::Database(std::string path, Access access)
+    : path_{std::move(path)}, connection_{nullptr, sqlite3_close} {
+    const int mode =
+        access == Access::write ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+    sqlite3* opened = nullptr;
+    const int result = sqlite3_open_v2(path_.c_str(), &opened,
+                                       mode | SQLITE_OPEN_NOMUTEX | SQLITE_OPEN_EXRESCODE, nullptr);
+    connection_.reset(opened);
+    check_sql(result, opened);
+    sqlite3_busy_timeout(opened, busy_timeout_ms);
+    script("PRAGMA temp_store = MEMORY");
+    if (access == Access::read) return;
+
+    // Opening writes too, so it may use the reserve of a store that is full.
+    ::unlink((path_ + reserve_suffix).c_str());
+    script(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+        "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON");
+}
+
+void Database::script(const std::string& sql) {
+    check_sql(sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr),
+              connection_.get());
+}
+
+sqlite3_stmt* Database::prepared(std::string_view sql) {
+    if (const auto known = statements_.find(sql); known != statements_.end()) {
+        return known->second.get();
+    }
+    sqlite3_stmt* statement = nullptr;
+    check_sql(sqlite3_prepare_v3(connection_.get(), sql.data(), static_cast<int>(sql.size()),
+                                 SQLITE_PREPARE_PERSISTENT, &statement, nullptr),
+              connection_.get());
+    statements_.try_emplace(std::string{sql}, statement, sqlite3_finalize);
+    return statement;
+}
+
+void Database::transact(const std::function<void()>& changes) try {
+    transact_once(changes);
+} catch (const std::system_error& error) {
+    if (error.code().value() != ENOSPC || !has_reserve_) throw;
+    has_reserve_ = false;
+    ::unlink((path_ + reserve_suffix).c_str());
+    transact_once(changes);
+}
+
+void Database::transact_once(const std::function<void()>& changes) {
+    run("BEGIN IMMEDIATE");
+    try {
+        changes();
+        run("COMMIT");
+    } catch (...) {
+        // After some errors SQLite has rolled back already.
+        if (sqlite3_get_autocommit(connection_.get()) == 0) run("ROLLBACK");
+        throw;
+    }
+}
+
+void Database::require_reserve() {
+    if (has_reserve_) return;
+    const std::string path = path_ + reserve_suffix;
+    const Fd file = open_path(path, O_WRONLY | O_CREAT, 0600);
+    if (const int error = ::posix_fallocate(file.get(), 0, reserve_size); error != 0) {
+        ::unlink(path.c_str());
+        throw std::system_error{error, std::generic_category(), "reserve space for the database"};
+    }
+    has_reserve_ = true;
+}
+
+}  // namespace cordon::collect

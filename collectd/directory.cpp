@@ -1,0 +1,56 @@
+#include "collectd/directory.hpp"
+
+#include <fcntl.h>
+
+#include <cerrno>
+
+#include "common/error.hpp"
+
+namespace cordon::collect {
+
+Fd ensure_directory(const Fd& parent, const std::string& name, mode_t mode) {
+    if (::mkdirat(parent.get(), name.c_str(), mode) < 0 && errno != EEXIST) {
+        throw_errno("make a directory");
+    }
+    Fd directory = open_unnamed(parent, name, O_DIRECTORY);
+    check(::fchmod(directory.get(), mode), "set a directory's mode");  // whatever the umask
+    return directory;
+}
+
+Fd open_unnamed(const Fd& directory, const std::string& name, int flags) {
+    const int always = O_CLOEXEC | O_NOFOLLOW;
+    return Fd{check(::openat(directory.get(), name.c_str(), flags | always), "open a file")};
+}
+
+struct stat status_of(const Fd& file) {
+    struct stat status {};
+    check(::fstat(file.get(), &status), "examine a file");
+    return status;
+}
+
+Entries::Entries(const Fd& directory) : stream_{nullptr, ::closedir} {
+    Fd own = open_unnamed(directory, ".", O_DIRECTORY);
+    stream_.reset(::fdopendir(own.get()));
+    if (!stream_) throw_errno("list a directory");
+    own.release();
+}
+
+std::optional<std::string> Entries::next() {
+    errno = 0;
+    while (const dirent* entry = ::readdir(stream_.get())) {
+        std::string name = entry->d_name;
+        if (name != "." && name != "..") return name;
+    }
+    if (errno != 0) throw_errno("list a directory");
+    return std::nullopt;
+}
+
+void remove_tree(const Fd& parent, const std::string& name) {
+    if (::unlinkat(parent.get(), name.c_str(), 0) == 0 || errno == ENOENT) return;
+    const Fd directory = open_unnamed(parent, name, O_DIRECTORY);
+    Entries entries{directory};
+    while (const auto entry = entries.next()) remove_tree(directory, *entry);
+    check(::unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR), "remove a directory");
+}
+
+}  // namespace cordon::collect

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <dirent.h>
+#include <sys/stat.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "common/fd.hpp"
+
+namespace cordon::collect {
+
+// Opens a directory, and first makes it if it is missing.
+Fd ensure_directory(const Fd& parent, const std::string& name, mode_t mode);
+
+// Like open_at(), but what it throws does not quote the name, which may be a user's.
+Fd open_unnamed(const Fd& directory, const std::string& name, int flags);
+
+struct stat status_of(const Fd& file);
+
+// The names in a directory, without "." and "..".
+class Entries {
+public:
+    explicit Entries(const Fd& directory);
+    std::optional<std::string> next();
+
+private:
+    std::unique_ptr<DIR, int (*)(DIR*)> stream_;
+};
+
+// Follows no link.
+void remove_tree(const Fd& parent, const std::string& name);
+
+}  // namespace cordon::collect

@@ -1,0 +1,80 @@
+#include "collectd/draft.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "common/error.hpp"
+#include "common/id.hpp"
+#include "common/io.hpp"
+
+namespace cordon::collect {
+namespace {
+
+// A job reads its inputs as a stranger. The state directory keeps everyone else out.
+constexpr mode_t blob_mode = 0444;
+constexpr std::uint64_t writeback_window = 4 << 20;
+
+}  // namespace
+
+Draft::Draft(Background& background, const Fd& incoming)
+    : background_{background},
+      incoming_{incoming},
+      name_{random_id_text()},
+      file_{open_at(incoming, name_, O_WRONLY | O_CREAT | O_EXCL, blob_mode)} {}
+
+Draft::~Draft() {
+    file_.reset();
+    if (!name_.empty()) background_.unlink(incoming_, name_);
+}
+
+void Draft::append(std::string_view bytes) {
+    write_whole(file_, bytes);
+    hash_.add(bytes);
+    size_ += bytes.size();
+    if (size_ - written_back_ >= writeback_window) pace_writeback();
+}
+
+// Every other fsync on this disk may have to wait for what is unwritten, so keep that little.
+void Draft::pace_writeback() {
+    const int wait_then_start = SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE;
+    check(::sync_file_range(file_.get(), 0, 0, wait_then_start), "write a file back");
+    written_back_ = size_;
+}
+
+void Draft::copy(const Fd& file, std::uint64_t size) {
+    for (std::uint64_t offset = 0; offset < size;) {
+        const std::string block =
+            read_range(file, offset, std::min<std::uint64_t>(copy_block_size, size - offset));
+        if (block.empty()) throw std::runtime_error{"a file shrank while it was copied"};
+        append(block);
+        offset += block.size();
+    }
+}
+
+void Draft::seal() {
+    check(::fchmod(file_.get(), blob_mode), "set a file's mode");  // whatever the umask
+    file_.reset();
+    sha256_ = hash_.finish();
+}
+
+Fd Draft::open() const {
+    return open_at(incoming_, name_, O_RDONLY);
+}
+
+void Draft::settle(const Fd& directory, const std::string& name) {
+    check(::fsync(open().get()), "write a file to disk");
+    check(::renameat(incoming_.get(), name_.c_str(), directory.get(), name.c_str()), "store", name);
+    name_.clear();
+}
+
+std::string read_range(const Fd& file, std::uint64_t offset, std::size_t size) {
+    std::string bytes(size, '\0');
+    const auto count = ::pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
+    bytes.resize(static_cast<std::size_t>(check(count, "read a file")));
+    return bytes;
+}
+
+}  // namespace cordon::collect

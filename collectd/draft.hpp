@@ -1,0 +1,56 @@
+// Content on its way in. It lies in incoming/, where no tenant can reach it, until it has a
+// verdict.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "collectd/background.hpp"
+#include "collectd/sha256.hpp"
+
+namespace cordon::collect {
+
+inline constexpr std::size_t copy_block_size = 128 << 10;
+
+// For one thread at a time. Destroying it removes the file, unless it was settled.
+class Draft {
+public:
+    Draft(Background& background, const Fd& incoming);
+    Draft(const Draft&) = delete;
+    Draft& operator=(const Draft&) = delete;
+    ~Draft();
+
+    void append(std::string_view bytes);
+    // Appends the first `size` bytes of a regular file. Throws if it has fewer.
+    void copy(const Fd& file, std::uint64_t size);
+    // Ends the writing.
+    void seal();
+
+    [[nodiscard]] std::uint64_t size() const { return size_; }
+    [[nodiscard]] const std::string& sha256() const { return sha256_; }
+    [[nodiscard]] Fd open() const;
+
+    // Forces the content to disk, and only then gives it a name in `directory`.
+    void settle(const Fd& directory, const std::string& name);
+
+private:
+    void pace_writeback();
+
+    Background& background_;
+    const Fd& incoming_;
+    std::string name_;
+    Fd file_;
+    Sha256 hash_;
+    std::string sha256_;
+    std::uint64_t size_ = 0;
+    std::uint64_t written_back_ = 0;
+};
+
+using DraftPtr = std::shared_ptr<Draft>;
+
+// Fewer than `size` bytes only at the end of the file.
+std::string read_range(const Fd& file, std::uint64_t offset, std::size_t size);
+
+}  // namespace cordon::collect

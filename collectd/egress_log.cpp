@@ -1,0 +1,94 @@
+#include "collectd/egress_log.hpp"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <array>
+
+#include "collectd/failure.hpp"
+#include "common/file_name.hpp"
+#include "common/io.hpp"
+
+namespace cordon::collect {
+namespace {
+
+constexpr std::size_t max_denials = 32;
+constexpr std::size_t max_limits = 16;
+constexpr std::size_t max_unwritten = 4096;  // while the log cannot be written
+constexpr std::size_t max_text_size = 512;
+constexpr auto write_delay = std::chrono::milliseconds{100};
+constexpr auto patience = std::chrono::milliseconds{500};
+constexpr std::array<std::string_view, 3> event_names{"egress_connection", "egress_operation",
+                                                      "egress_denied"};
+
+std::string shown(std::string_view text) {
+    return printable(text.substr(0, max_text_size));
+}
+
+}  // namespace
+
+EgressLog::EgressLog(Store& store, Owner owner, JobId job, Fd reports)
+    : store_{store},
+      owner_{std::move(owner)},
+      job_{std::move(job)},
+      socket_{duplicate(reports)},
+      link_{Link::open(std::move(reports), "egressd")} {
+    link_->on<EgressReport>([this](const EgressReport& report) { take(report); });
+    link_->on<EgressLimit>([this](const EgressLimit& limit) {
+        if (limits_hit_.size() == max_limits) return;
+        note_limit(limits_hit_, {shown(limit.hit.limit), limit.hit.value});
+    });
+    link_->on_close([this] { stop(); });
+}
+
+void EgressLog::take(const EgressReport& report) {
+    AuditEntry entry{event_names.at(static_cast<std::size_t>(report.event)), owner_};
+    entry.job(job_).with("host", report.host).with("port", report.port);
+    if (!report.operation.empty()) entry.with("operation", report.operation);
+    entry.with("sent", report.bytes_sent).with("received", report.bytes_received);
+    if (!report.reason.empty()) entry.with("reason", report.reason);
+    if (unwritten_.empty()) write_timer_ = Source::after(write_delay, [this] { write(); });
+    if (unwritten_.size() < max_unwritten) unwritten_.push_back(std::move(entry));
+
+    if (report.event != EgressEvent::denial) return;
+    store_.metrics.count_denial(owner_.tenant);
+    const Denial denial{shown(report.host), shown(report.reason)};
+    const bool is_new = std::none_of(denials_.begin(), denials_.end(), [&](const Denial& known) {
+        return known.host == denial.host && known.reason == denial.reason;
+    });
+    if (is_new && denials_.size() < max_denials) denials_.push_back(denial);
+}
+
+void EgressLog::write() {
+    report("audit a job's connections", attempt([this] {
+               store_.database.transact([this] { append_unwritten(); });
+               unwritten_.clear();
+           }));
+}
+
+void EgressLog::append_unwritten() const {
+    for (const AuditEntry& entry : unwritten_) entry.append_to(store_.database);
+}
+
+void EgressLog::finish(std::function<void()> done) {
+    done_ = std::move(done);
+    if (!link_) return stop();
+    ::shutdown(socket_.get(), SHUT_WR);
+    deadline_ = Source::after(patience, [this] { stop(); });
+}
+
+void EgressLog::stop() {
+    link_.reset();
+    socket_.reset();
+    deadline_ = {};
+    if (!done_) return;
+    write_timer_ = {};
+    std::exchange(done_, {})();
+}
+
+void note_limit(std::vector<LimitHit>& hits, const LimitHit& hit) {
+    const auto same = [&](const LimitHit& known) { return known.limit == hit.limit; };
+    if (std::none_of(hits.begin(), hits.end(), same)) hits.push_back(hit);
+}
+
+}  // namespace cordon::collect

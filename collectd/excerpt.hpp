@@ -1,0 +1,39 @@
+// The part of a job's text that is shown inline: all of it, or its head and tail.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "common/protocol/store.hpp"
+
+namespace cordon::collect {
+
+// For both streams together, and again for the value.
+inline constexpr std::size_t inline_text_size = 10000;
+
+struct Excerpt {
+    std::string head;  // the first `inline_text_size` bytes
+    std::string tail;  // the last as many
+    std::uint64_t total = 0;
+    bool complete = false;  // until then, the rest of the last character may still come
+
+    void add(std::string_view bytes);
+    // Valid UTF-8 of at most `size` bytes.
+    [[nodiscard]] CapturedStream text(std::size_t size) const;
+};
+
+Excerpt excerpt_of_file(const Fd& file);
+
+// The texts of two streams, neither larger than `limit`. What the one leaves, the other may use.
+std::pair<CapturedStream, CapturedStream> inline_texts(const Excerpt& first, const Excerpt& second,
+                                                       std::uint64_t limit);
+
+// What stands between a head and a tail.
+std::string gap_notice(std::uint64_t total);
+
+std::string_view without_split_start(std::string_view bytes);
+std::string_view without_split_end(std::string_view bytes);
+
+}  // namespace cordon::collect

@@ -1,0 +1,42 @@
+#include "collectd/failure.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+#include "common/log.hpp"
+
+namespace cordon::collect {
+
+std::exception_ptr attempt(const std::function<void()>& work) try {
+    work();
+    return nullptr;
+} catch (const std::exception&) {
+    return std::current_exception();
+}
+
+Failure failure_of(const std::exception_ptr& error) {
+    try {
+        std::rethrow_exception(error);
+    } catch (const Refusal& refusal) {
+        return {refusal.code(), refusal.what()};
+    } catch (const std::system_error& cause) {
+        if (cause.code().value() == ENOSPC || cause.code().value() == EDQUOT) {
+            log::alarm("the disk that holds the store is full");
+            return {"unavailable",
+                    "The disk that holds Cordon's files is full. What was stored before is safe. "
+                    "Delete files, or ask the administrator to free space."};
+        }
+        log::error(cause.what());
+    } catch (const std::exception& cause) {
+        log::error(cause.what());
+    }
+    return {"unavailable", "Cordon's store failed; its journal has the cause."};
+}
+
+void report(const std::string& action, const std::exception_ptr& error) try {
+    if (error) std::rethrow_exception(error);
+} catch (const std::exception& cause) {
+    log::error("cannot " + action + ": " + cause.what());
+}
+
+}  // namespace cordon::collect

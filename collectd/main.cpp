@@ -1,0 +1,23 @@
+// cordon-collectd keeps the files, the records of jobs, the quarantine and the audit log.
+#include <cstdlib>
+
+#include "collectd/server.hpp"
+#include "common/paths.hpp"
+#include "common/service.hpp"
+
+int main() {
+    using namespace cordon;
+    return run_daemon([] {
+        Inspectors inspectors;
+        LivePolicy policy{[&](const Policy& candidate) { inspectors.adopt(candidate); }};
+        collect::Store store{paths::state, *policy, inspectors};
+        collect::Server server{store, uid_of_user(paths::broker_user), [&] { policy.reload(); }};
+        const Listener listener{[&](Fd socket) {
+            const uid_t peer = peer_uid(socket);
+            server.accept(std::move(socket), peer);
+        }};
+        serve_until_stopped();
+        // Threads may still be at work. Stopping is like a crash, which the store is made for.
+        std::_Exit(EXIT_SUCCESS);
+    });
+}

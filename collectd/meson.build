@@ -1,0 +1,53 @@
+collectd_libraries = [
+  dependency('sqlite3', version: '>= 3.37', include_type: 'system'),
+  dependency('libcrypto', version: '>= 3', include_type: 'system'),
+  dependency('threads'),
+  inspector_client_dep,
+]
+
+collectd_dep = declare_dependency(
+  link_with: static_library(
+    'collectd',
+    'audit.cpp',
+    'audit_reading.cpp',
+    'background.cpp',
+    'blobs.cpp',
+    'collection.cpp',
+    'database.cpp',
+    'directory.cpp',
+    'draft.cpp',
+    'egress_log.cpp',
+    'excerpt.cpp',
+    'failure.cpp',
+    'files.cpp',
+    'harvest.cpp',
+    'housekeeping.cpp',
+    'inputs.cpp',
+    'intake.cpp',
+    'job_details.cpp',
+    'job_table.cpp',
+    'jobs.cpp',
+    'metrics.cpp',
+    'names.cpp',
+    'output_listing.cpp',
+    'quarantine.cpp',
+    'quota.cpp',
+    'schema.cpp',
+    'server.cpp',
+    'sha256.cpp',
+    'staging.cpp',
+    'store.cpp',
+    'stream_capture.cpp',
+    'uploads.cpp',
+    dependencies: [collectd_libraries, json_dep],
+  ),
+  dependencies: collectd_libraries,
+)
+
+executable(
+  'cordon-collectd',
+  'main.cpp',
+  dependencies: collectd_dep,
+  install: true,
+  install_dir: libexec_dir,
+)

@@ -1,0 +1,39 @@
+// Outputs that were held back. They have ids of their own kind, which only root's requests take.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "collectd/blobs.hpp"
+#include "collectd/database.hpp"
+#include "common/protocol/admin.hpp"
+
+namespace cordon::collect {
+
+class Quarantine {
+public:
+    Quarantine(Database& database, Background& background, Fd directory);
+
+    Blobs& blobs() { return blobs_; }
+
+    // Within a transaction, once its blob is settled under its id.
+    void add(const QuarantinedFile& file);
+
+    QuarantinePage list(const ListQuarantine& request);
+    ExportedFile open(const QuarantineId& id);
+    Purged purge(const QuarantineFilter& filter);
+
+    // Each of these two removes some files, and returns false if none had to go.
+    bool expire();
+    // The oldest of the tenant that holds the most go first, so a flood displaces only itself.
+    bool shrink_to(std::uint64_t quota);
+
+private:
+    enum class Actor { root, cordon };
+    bool remove(const std::vector<QuarantinedFile>& files, std::string_view event, Actor actor);
+
+    Database& database_;
+    Blobs blobs_;
+};
+
+}  // namespace cordon::collect
