@@ -13,29 +13,13 @@ inspector_client_dep = declare_dependency(
   dependencies: [file_name_dep, service_dep],
 )
 
-# An inspector starts for every job. These three are linked in, because as shared libraries they
-# bring ICU, libxml2 and all of OpenSSL with them, and take 5 ms to load.
+# An inspector starts for every job, and loading these as shared libraries would triple its cost.
+parser_names = (
+  'archive yara bz2 crypto deflate exif jansson jpeg lz4 lzma magic minizip nettle png pugixml z zstd'
+)
 examine_deps = [file_name_dep]
-foreach name : ['archive', 'yara', 'crypto']
-  examine_deps += cpp.find_library(name, static: true)
-endforeach
-foreach name : [
-  'bz2',
-  'deflate',
-  'exif',
-  'jansson',
-  'jpeg',
-  'lz4',
-  'lzma',
-  'magic',
-  'minizip',
-  'nettle',
-  'png',
-  'pugixml',
-  'z',
-  'zstd',
-]
-  examine_deps += cpp.find_library(name)
+foreach name : parser_names.split()
+  examine_deps += cpp.find_library(name, static: get_option('static_parsers'))
 endforeach
 
 examine_dep = declare_dependency(
@@ -76,6 +60,7 @@ inspector_program = executable(
   'cordon-inspect',
   'program/main.cpp',
   dependencies: [confine_inspector_dep, examine_dep],
+  link_args: cpp.get_supported_link_arguments('-Wl,-z,pack-relative-relocs', '-Wl,--gc-sections'),
   install: true,
   install_dir: libexec_dir,
 )

@@ -7,3 +7,4 @@ doctest_dep = declare_dependency(
 )
 
 subdir('common')
+subdir('inspector')

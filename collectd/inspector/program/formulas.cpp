@@ -46,7 +46,9 @@ bool computes(std::string_view text) {
         const bool arithmetic = c == '+' || c == '*' || c == '^' || c == '&';
         if (arithmetic && is_digit(before) && is_digit(after) && only_a_number) return true;
         only_a_number = only_a_number && (is_digit(c) || c == '.');
-        after_name = is_letter(c) || (after_name && (is_digit(c) || c == '.'));
+        // "@ABS (1)" is a call, and "- an item (or two)" is not.
+        const bool gap = c == ' ' && before >= 'A' && before <= 'Z';
+        after_name = is_letter(c) || (after_name && (is_digit(c) || c == '.' || gap));
         after_bar = after_bar || c == '|';
         nested = nested || c == '(' || c == '{' || c == '"' || c == '\'';
     }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <openssl/crypto.h>
 #include <yara.h>
 
 #include "collectd/inspector/program/objection.hpp"
@@ -16,7 +17,13 @@ void check_yara(int error, std::string_view action) {
 }
 
 void start_yara() {
-    static const int error = ::yr_initialize();
+    static const int error = [] {
+        // YARA would have OpenSSL register every algorithm by name, which its hashes do not need.
+        ::OPENSSL_init_crypto(OPENSSL_INIT_NO_ADD_ALL_CIPHERS | OPENSSL_INIT_NO_ADD_ALL_DIGESTS |
+                                  OPENSSL_INIT_NO_LOAD_CONFIG,
+                              nullptr);
+        return ::yr_initialize();
+    }();
     check_yara(error, "start");
 }
 
