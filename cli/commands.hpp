@@ -15,5 +15,7 @@ int jobs_command(const Words& words);
 int policy_command(const Words& words);
 int metrics_command(const Words& words);
 int image_command(const Words& words);
+int quarantine_command(const Words& words);
+int audit_command(const Words& words);
 
 }  // namespace cordon::cli

@@ -32,6 +32,9 @@ int run_program(const Words& words) {
         {"policy", "check, show and reload the policy", policy_command},
         {"metrics", "print figures for Prometheus (root)", metrics_command},
         {"image", "build, import and promote sandbox images (root)", image_command},
+        {"quarantine", "list, export and purge outputs that were held back (root)",
+         quarantine_command},
+        {"audit", "read and verify the audit log (root)", audit_command},
     };
     return dispatch("cordon", commands, words, help_footer);
 }

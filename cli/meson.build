@@ -37,6 +37,7 @@ cli_dep = declare_dependency(
 
 executable(
   'cordon',
+  'audit.cpp',
   'image.cpp',
   'main.cpp',
   'mcp.cpp',
@@ -44,6 +45,7 @@ executable(
   'policy.cpp',
   'policy_check.cpp',
   'policy_text.cpp',
+  'quarantine.cpp',
   'run.cpp',
   'stored.cpp',
   dependencies: [cli_dep, egress_rules_dep, tenancy_dep, toml_dep],
