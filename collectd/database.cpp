@@ -2,7 +2,9 @@
 
 #include <fcntl.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <system_error>
 
@@ -14,6 +16,7 @@ namespace {
 
 // Enough for the write-ahead log to fill up and be written back.
 constexpr off_t reserve_size = 8 << 20;
+constexpr off_t reserve_slice = 512 << 10;
 constexpr const char* reserve_suffix = "-reserve";
 constexpr int busy_timeout_ms = 2000;
 
@@ -37,6 +40,14 @@ int rewind_statement(sqlite3_stmt* statement) {
 // SQLite takes a null pointer for NULL, even with no length.
 const char* start_of(std::string_view bytes) {
     return bytes.empty() ? "" : bytes.data();
+}
+
+// Not all at once: whatever has filled the disk would take that too.
+bool give_up_some_reserve(const std::string& database) {
+    const std::string path = database + reserve_suffix;
+    struct stat status {};
+    return ::stat(path.c_str(), &status) == 0 && status.st_size > 0 &&
+           ::truncate(path.c_str(), std::max<off_t>(status.st_size - reserve_slice, 0)) == 0;
 }
 
 }  // namespace
@@ -99,7 +110,7 @@ Database::Database(std::string path, Access access)
     if (access == Access::read) return;
 
     // Opening writes too, so it may use the reserve of a store that is full.
-    ::unlink((path_ + reserve_suffix).c_str());
+    give_up_some_reserve(path_);
     script(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON");
@@ -122,13 +133,15 @@ sqlite3_stmt* Database::prepared(std::string_view sql) {
     return statement;
 }
 
-void Database::transact(const std::function<void()>& changes) try {
-    transact_once(changes);
-} catch (const std::system_error& error) {
-    if (error.code().value() != ENOSPC || !has_reserve_) throw;
-    has_reserve_ = false;
-    ::unlink((path_ + reserve_suffix).c_str());
-    transact_once(changes);
+void Database::transact(const std::function<void()>& changes) {
+    for (;;) {
+        try {
+            return transact_once(changes);
+        } catch (const std::system_error& error) {
+            has_reserve_ = has_reserve_ && error.code().value() != ENOSPC;
+            if (error.code().value() != ENOSPC || !give_up_some_reserve(path_)) throw;
+        }
+    }
 }
 
 void Database::transact_once(const std::function<void()>& changes) {
@@ -145,10 +158,8 @@ void Database::transact_once(const std::function<void()>& changes) {
 
 void Database::require_reserve() {
     if (has_reserve_) return;
-    const std::string path = path_ + reserve_suffix;
-    const Fd file = open_path(path, O_WRONLY | O_CREAT, 0600);
+    const Fd file = open_path(path_ + reserve_suffix, O_WRONLY | O_CREAT, 0600);
     if (const int error = ::posix_fallocate(file.get(), 0, reserve_size); error != 0) {
-        ::unlink(path.c_str());
         throw std::system_error{error, std::generic_category(), "reserve space for the database"};
     }
     has_reserve_ = true;

@@ -87,7 +87,7 @@ public:
     }
 
     // On return the changes are on disk; after an exception none was made. If the disk is full,
-    // the reserve is given up and `changes` runs a second time.
+    // some of the reserve is given up and `changes` runs again.
     void transact(const std::function<void()>& changes);
 
     // The reserve is a file of no content, which lets a full store still end jobs and delete

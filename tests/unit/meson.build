@@ -6,5 +6,6 @@ doctest_dep = declare_dependency(
   include_directories: top,
 )
 
+subdir('collectd')
 subdir('common')
 subdir('inspector')

@@ -1,0 +1,70 @@
+#!/usr/bin/python3
+"""Adds this release's store to store_samples/, with the answers that it gave.
+
+Run it as root for each release that adds a migration. A sample that was released never changes.
+"""
+
+import contextlib
+import json
+import sqlite3
+import sys
+import tarfile
+from pathlib import Path
+
+from harness import Stack
+
+POLICY = "[retention]\n" + "".join(
+    f'{kind} = "36500d"\n' for kind in ("files", "jobs", "quarantine", "audit"))
+PROGRAMS = [
+    "from PIL import Image; import shutil, os\n"
+    "Image.new('RGB', (4, 4), 'red').save('dot.png')\n"
+    "os.mkdir('tables'); shutil.copy('/work/input/in.csv', 'tables')\n"
+    "open('page.html', 'w').write('<!doctype html><p>Report')\n"
+    "open('fake.png', 'w').write('#!/bin/sh\\n'); 6 * 7",
+    "print('line\\n' * 3000); open('half.csv', 'w').write('a\\n'); raise SystemExit('stopped')",
+    "import os; os.kill(os.getpid(), 15)",
+    "bytearray(3 << 30)",
+]
+COMMANDS = ["quarantine ls --json", "audit verify --json", "ls --json"]
+
+
+def fill(stack):
+    with stack.client() as client:
+        client.put("empty.txt", "")
+    with stack.client("--workspace", "sample") as client:
+        table = client.put("売上.csv", "region;total\r\nnord;1,5\r\n".encode("utf-16"))
+        client.call("delete_file", file_id=client.put("deleted.txt", "gone"))
+        jobs = [client.run(code, inputs=[f"{table}:in.csv"]) for code in PROGRAMS]
+        files = client.call("list_files")["files"]
+    for job in jobs:
+        job.pop("hint", None)  # worded anew by each release
+    answers = {command: json.loads(stack.cordon(*command.split()).stdout) for command in COMMANDS}
+    return {"policy": POLICY, "files": files, "jobs": jobs, "commands": answers}
+
+
+def without_owner(member):
+    member.uid = member.gid = 0
+    member.uname = member.gname = ""
+    return member
+
+
+def main():
+    with Stack() as stack:
+        version = stack.cordon("--version").stdout.split()[-1]
+        sample = Path(__file__).with_name("store_samples") / f"{version}.tar.gz"
+        if sample.exists():
+            sys.exit(f"{sample} exists already")
+        stack.write_policy("defaults.toml", POLICY)
+        expected = fill(stack)
+        stack.systemctl("stop", "cordon-collectd.socket", "cordon-collectd")
+        with contextlib.closing(sqlite3.connect(stack.state_dir / "store.db")) as database:
+            database.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        sample.parent.mkdir(exist_ok=True)
+        with tarfile.open(sample, "w:gz") as archive:
+            for name in ("store.db", "blobs", "quarantine"):
+                archive.add(stack.state_dir / name, name, filter=without_owner)
+        sample.with_name(f"{version}.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()
