@@ -9,3 +9,4 @@ doctest_dep = declare_dependency(
 subdir('collectd')
 subdir('common')
 subdir('inspector')
+subdir('egress')

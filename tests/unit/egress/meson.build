@@ -1,0 +1,11 @@
+test(
+  'egress',
+  executable(
+    'test-egress',
+    'operation_test.cpp',
+    'rules_test.cpp',
+    'wire_test.cpp',
+    dependencies: [doctest_dep, egress_parsers_dep],
+    override_options: unit_options,
+  ),
+)
