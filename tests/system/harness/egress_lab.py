@@ -165,5 +165,5 @@ class HandedJob:
             self.limits_hit.append((text(), take("d")))
         else:
             self.reports.append(types.SimpleNamespace(
-                event=_EVENTS[take("B")], host=text(), port=take("H"), operation=text(),
+                host=text(), port=take("H"), event=_EVENTS[take("B")], operation=text(),
                 reason=text(), sent=take("Q"), received=take("Q")))
