@@ -57,14 +57,25 @@ constexpr auto limit_advice = std::to_array<LimitAdvice>({
      "Only {} of each of stdout and stderr is kept; write large results to a file instead."},
     {"log_rate", true,
      "Printing was slowed to {} a second; write large results to a file instead."},
+    {"cpus", false, "The job was held to {} CPUs; more threads or processes will not speed it up."},
+    {"io", true, "Reading from disk was slowed to {} a second; read each input only once."},
 });
 
-// Only about the limits in `among`, if it names any.
-std::string limit_hint(const JobRecord& job, Phrases among = {}) {
+using LimitFilter = bool (*)(std::string_view limit);
+
+bool any_limit(std::string_view /*limit*/) {
+    return true;
+}
+
+// The others only slow a job down, or cut what is kept of its output.
+bool can_fail_a_job(std::string_view limit) {
+    return limit != "stdout" && limit != "log_rate" && limit != "cpus" && limit != "io";
+}
+
+std::string limit_hint(const JobRecord& job, LimitFilter matters = any_limit) {
     for (const LimitAdvice& advice : limit_advice) {
         const LimitHit* hit = find_hit(job, {advice.limit});
-        if (hit == nullptr) continue;
-        if (among.size() > 0 && std::count(among.begin(), among.end(), advice.limit) == 0) continue;
+        if (hit == nullptr || !matters(advice.limit)) continue;
         return fmt::format(fmt::runtime(advice.sentence),
                            advice.is_size ? mcp::size_text(static_cast<std::uint64_t>(hit->value))
                                           : fmt::format("{}", hit->value));
@@ -198,12 +209,7 @@ std::string rejection_hint(const JobRecord& job) {
 }
 
 std::string failure_hint(const JobRecord& job, const TenantPolicy& policy) {
-    // Much output is cut or slowed, which fails no job.
-    JobRecord causes{.outcome = job.outcome};
-    std::erase_if(causes.outcome.limits_hit, [](const LimitHit& hit) {
-        return hit.limit == "stdout" || hit.limit == "log_rate";
-    });
-    std::string hint = limit_hint(causes);
+    std::string hint = limit_hint(job, can_fail_a_job);
     if (hint.empty() && !job.egress_denied.empty()) hint = network_hint(policy);
     if (hint.empty()) hint = mistake_hint(job, policy);
     if (!hint.empty()) return hint;
@@ -261,9 +267,8 @@ std::string hint_for(const JobRecord& job, const TenantPolicy& policy) {
         case JobStatus::timeout:
             return timeout_hint(job, policy.limits);
         case JobStatus::memory_limit:
-            return limit_hint(job, {"memory"});
         case JobStatus::output_limit:
-            return limit_hint(job, {"output", "output_files"});
+            return limit_hint(job);
         case JobStatus::signaled:
         case JobStatus::error:
             return failure_hint(job, policy);

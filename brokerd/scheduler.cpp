@@ -38,8 +38,12 @@ std::string Scheduler::obstacle(const Claim& claim, const Policy& policy,
             "to end, or cancel one, and try again.",
             limits.concurrent_jobs, limits.queued_jobs);
     }
-    if (!host_.places.admits(claim.tenant, 1, policy.host.queued_jobs) ||
-        !host_.code.admits(claim.tenant, claim.code_size, host_queued_code)) {
+    const auto host_admits = [&](const Shares& shares, std::uint64_t amount, std::uint64_t limit) {
+        return shares.admits(claim.tenant, amount, limit) ||
+               (!queue.places.is_held_by(claim.workspace) && shares.admits_newcomer(amount, limit));
+    };
+    if (!host_admits(host_.places, 1, policy.host.queued_jobs) ||
+        !host_admits(host_.code, claim.code_size, host_queued_code)) {
         return "This host's queue is full; try again in a few seconds.";
     }
     return {};

@@ -20,6 +20,11 @@ public:
         return held == held_.end() || held->second + amount <= limit / (2 * held_.size());
     }
 
+    // For a newcomer within a party that has had its share: half of what is kept is open to it.
+    [[nodiscard]] bool admits_newcomer(std::uint64_t amount, std::uint64_t limit) const {
+        return total_ + amount <= limit + limit / 2;
+    }
+
     void take(const std::string& party, std::uint64_t amount) {
         if (amount > 0) held_[party] += amount;
         total_ += amount;
@@ -30,6 +35,7 @@ public:
         total_ -= amount;
     }
 
+    [[nodiscard]] bool is_held_by(const std::string& party) const { return held_.contains(party); }
     [[nodiscard]] std::uint64_t total() const { return total_; }
 
 private:
