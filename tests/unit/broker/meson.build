@@ -1,0 +1,11 @@
+test(
+  'broker',
+  executable(
+    'test-broker',
+    'admission_test.cpp',
+    'results_test.cpp',
+    'session_test.cpp',
+    dependencies: [doctest_dep, broker_dep],
+    override_options: unit_options,
+  ),
+)
