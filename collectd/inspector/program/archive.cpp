@@ -56,7 +56,8 @@ ArchiveReader::ArchiveReader(Format format, Content content)
     const int opened = content_.more
                            ? ::archive_read_open(archive_.get(), this, nullptr, supply, nullptr)
                            : ::archive_read_open_memory(archive_.get(), start.data(), start.size());
-    if (opened != ARCHIVE_OK) fail();
+    // A stream that fails in its first block is opened all the same, as an empty one.
+    if (opened != ARCHIVE_OK || ::archive_error_string(archive_.get()) != nullptr) fail();
 }
 
 bool ArchiveReader::next(Member& member) {

@@ -20,7 +20,7 @@ zlib_filefunc64_def memory_access(Cursor& cursor) {
     return {
         .zopen64_file = [](void* self, const void*, int) { return self; },
         .zread_file = [](void*, void* self, void* into, uLong size) -> uLong {
-            auto& [file, offset] = *static_cast<Cursor*>(self);
+            auto& [file, offset, sought] = *static_cast<Cursor*>(self);
             const std::size_t count = file.copy(static_cast<char*>(into), size, offset);
             offset += count;
             return count;
@@ -29,11 +29,11 @@ zlib_filefunc64_def memory_access(Cursor& cursor) {
             return static_cast<Cursor*>(self)->offset;
         },
         .zseek64_file = [](void*, void* self, ZPOS64_T distance, int origin) -> long {
-            auto& [file, offset] = *static_cast<Cursor*>(self);
+            auto& [file, offset, sought] = *static_cast<Cursor*>(self);
             if (origin == ZLIB_FILEFUNC_SEEK_CUR) distance += offset;
             if (origin == ZLIB_FILEFUNC_SEEK_END) distance += file.size();
             if (distance > file.size()) return -1;
-            offset = distance;
+            offset = sought = distance;
             return 0;
         },
         .zclose_file = [](void*, void*) { return 0; },
@@ -67,16 +67,32 @@ bool ZipDirectory::next() {
     entry_.name.resize(info.size_filename);
     require(get());
     entry_.size = info.uncompressed_size;
+    method_ = info.compression_method;
     entry_.mode = static_cast<unsigned>(info.external_fa >> 16);
     entry_.encrypted = (info.flag & 1U) != 0;
     return true;
 }
 
 std::uint64_t ZipDirectory::data_offset() {
-    require(::unzOpenCurrentFile2(zip_.get(), nullptr, nullptr, 1) == UNZ_OK);
-    const std::uint64_t offset = ::unzGetCurrentFileZStreamPos64(zip_.get());
-    ::unzCloseCurrentFile(zip_.get());
-    return offset;
+    // This seeks to the local header and compares it. It also fails for LZMA and other methods that
+    // minizip lacks and libarchive has, and then the header is read here.
+    const bool opened = ::unzOpenCurrentFile2(zip_.get(), nullptr, nullptr, 1) == UNZ_OK;
+    if (opened) {
+        const std::uint64_t offset = ::unzGetCurrentFileZStreamPos64(zip_.get());
+        ::unzCloseCurrentFile(zip_.get());
+        return offset;
+    }
+    constexpr std::size_t header_size = 30;
+    constexpr std::size_t method_at = 8;
+    constexpr std::size_t name_size_at = 26;
+    constexpr std::size_t extra_size_at = 28;
+    const std::string_view header = cursor_.file.substr(cursor_.sought, header_size);
+    const auto field = [&](std::size_t at) -> std::uint64_t {
+        return static_cast<unsigned char>(header[at]) +
+               256U * static_cast<unsigned char>(header[at + 1]);
+    };
+    require(method_ > Z_DEFLATED && header.size() == header_size && field(method_at) == method_);
+    return cursor_.sought + header_size + field(name_size_at) + field(extra_size_at);
 }
 
 std::string ZipDirectory::read(std::size_t limit) {

@@ -35,10 +35,12 @@ private:
     struct Cursor {
         std::string_view file;
         std::uint64_t offset = 0;
+        std::uint64_t sought = 0;  // where the last seek went
     } cursor_;
     std::unique_ptr<void, int (*)(void*)> zip_;
     bool started_ = false;
     ZipEntry entry_;
+    std::uint64_t method_ = 0;
 };
 
 }  // namespace cordon::inspector

@@ -1,0 +1,177 @@
+"""What the inspector makes of the files that jobs write and users upload."""
+
+import base64
+import hashlib
+import json
+import struct
+import zlib
+from pathlib import Path
+
+import pytest
+
+OFFICE = "application/vnd.openxmlformats-officedocument."
+WORKBOOK = OFFICE + "spreadsheetml.sheet"
+DOWNLOAD = "application/octet-stream"
+
+
+def run_program(client, name):
+    """Returns the artifacts and the rejections of a program in outputs/, each by name."""
+    job = client.run((Path(__file__).parent / "outputs" / name).read_text())
+    assert job["exit_code"] == 0, job["stderr"]
+    return ({file["name"]: file for file in job.get("artifacts", [])},
+            {file["name"]: file for file in job.get("rejected", [])})
+
+
+def size_of(picture):
+    if picture.startswith(b"\x89PNG"):
+        return struct.unpack_from(">II", picture, 16)
+    return struct.unpack_from(">HH", picture, picture.index(b"\xff\xc0") + 5)[::-1]
+
+
+def pictures_in(result):
+    return [base64.b64decode(block["data"]) for block in result["content"][1:]]
+
+
+def test_ordinary_outputs_pass_with_their_types(client):
+    files, rejected = run_program(client, "ordinary.py")
+    assert rejected == {}
+    assert [name for name, file in files.items() if file.get("active_content")] == []
+    expected = {
+        **{name: "text/csv" for name in files if name.lower().endswith(".csv")},
+        "openpyxl.xlsx": WORKBOOK, "xlsxwriter.xlsx": WORKBOOK, "reordered.xlsx": WORKBOOK,
+        "letter.docx": OFFICE + "wordprocessingml.document",
+        "sheet.ods": "application/vnd.oasis.opendocument.spreadsheet",
+        "old.xls": "application/vnd.ms-excel", "text.xls": "text/plain",
+        "data.json": "application/json", "notes.md": "text/markdown", "README": "text/plain",
+        "data.parquet": "application/vnd.apache.parquet", "data.db": "application/vnd.sqlite3",
+        "table.csv.gz": "application/gzip", "zeros.npz": "application/zip",
+        "chart.pdf": "application/pdf", "chart.tiff": "image/tiff", "print.jpg": "image/jpeg",
+    }
+    assert {name: files[name]["media_type"] for name in expected} == expected
+
+    rows = "city;change;note\nKöln;-1,5;-3%\n-;2,0;+1.5\n"
+    for encoding in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"):
+        file = files[f"{encoding}.csv"]
+        assert client.read(file["file_id"]) == rows.encode(encoding)
+        shown = rows.replace("ö", r"\xf6") if encoding == "cp1252" else rows
+        assert file["preview"] == shown
+    for name in ("openpyxl.xlsx", "xlsxwriter.xlsx", "reordered.xlsx"):
+        assert files[name]["preview"].startswith("city\tchange\tnote\ttotal\nKöln\t-1.5\t")
+
+
+def test_unsafe_outputs_are_held_back_with_their_reasons(client):
+    files, rejected = run_program(client, "unsafe.py")
+    assert list(files) == []
+    assert len(rejected) == 47
+    assert {name: file["reason"] for name, file in rejected.items()} == {
+        name: name.split("/")[0] for name in rejected}
+    assert "100 times its size (artifacts.max_expansion)" in rejected["expansion/zeros.gz"]["detail"]
+
+
+def test_active_content_is_marked_and_never_rendered(client):
+    files, rejected = run_program(client, "active.py")
+    assert rejected == {}
+    assert [name for name, file in files.items() if not file.get("active_content")] == []
+    assert {file["media_type"] for file in files.values()} == {
+        DOWNLOAD, WORKBOOK, "application/vnd.ms-excel", "application/zip", "text/csv"}
+    assert pictures_in(client.call_raw("read_file", file_id=files["picture.hta"]["file_id"])) == []
+
+
+def test_the_policy_can_reject_active_content_types_and_expansion(tenant):
+    client = tenant("""
+        [artifacts]
+        active_content = "reject"
+        allow_types = ["text/*", "application/gzip"]
+        max_expansion = 2000
+    """).client()
+    job = client.run("""
+        echo -1 > plain.csv; echo =A1 > formula.csv; echo {} > data.json
+        head -c 70M /dev/zero | gzip -1 > zeros.gz
+    """, language="bash")
+    assert sorted(file["name"] for file in job["artifacts"]) == ["plain.csv", "zeros.gz"]
+    assert {file["name"]: file["reason"] for file in job["rejected"]} == {
+        "formula.csv": "active_content", "data.json": "type_not_allowed"}
+
+
+def test_a_tenant_has_its_own_scan_rules(stack, tenant, client):
+    rules = stack.policy_dir / "house.yar"
+    rules.write_text('''import "hash"
+        rule internal { strings: $a = "INTERNAL-ONLY" condition: $a }
+        rule known { condition: filesize == 2 and hash.sha256(0, 2) == "%s" }
+    ''' % hashlib.sha256(b"k\n").hexdigest())
+    rules.chmod(0o644)
+    strict = tenant('artifacts.scan_rules = ["house.yar"]')
+    code = "echo INTERNAL-ONLY | gzip > a.gz; echo k > b.txt; echo fine > c.txt"
+    expected = {"a.gz": "It matches the scan rule internal.",
+                "b.txt": "It matches the scan rule known."}
+
+    def held_back(caller):
+        job = caller.run(code, language="bash")
+        return {file["name"]: file["detail"] for file in job.get("rejected", [])}
+
+    assert held_back(strict.client()) == expected
+    assert held_back(client) == {}
+
+    rules.write_text("rule broken {\n  condition: nonsense\n}")
+    reload = stack.cordon("policy", "reload", check=False)
+    assert reload.returncode != 0
+    assert f"{strict.name}.toml:2" in reload.stderr and "house.yar:2: undefined" in reload.stderr
+    assert held_back(strict.client()) == expected
+
+
+def test_previews_are_encoded_anew_and_fit_any_client(client):
+    result = client.call_raw("run_code", code="""
+import os
+from PIL import Image, PngImagePlugin
+notes = PngImagePlugin.PngInfo()
+notes.add_text("note", "STOWAWAY")
+Image.new("LA", (4000, 1000)).save("a-clear.png", pnginfo=notes)
+Image.frombytes("RGB", (1200, 1200), os.urandom(3 * 1200 * 1200)).save("b-noise.png")
+exif = Image.Exif()
+exif[0x112] = 6
+Image.new("RGB", (400, 300)).save("c-turned.jpg", exif=exif, comment="STOWAWAY")
+""")
+    clear, noise, turned = pictures = pictures_in(result)
+    assert [block["mimeType"] for block in result["content"][1:]] == [
+        "image/png", "image/jpeg", "image/jpeg"]
+    assert size_of(clear) == (1568, 392) and size_of(turned) == (300, 400)
+    rows = zlib.decompressobj().decompress(clear[clear.index(b"IDAT") + 4:])
+    assert rows == (b"\0" + b"\xff" * 3 * 1568) * 392
+    assert all(len(picture) <= 160_000 and b"STOWAWAY" not in picture for picture in pictures)
+
+
+def png(width, height, rows, interlaced=False):
+    def chunk(body):
+        return struct.pack(">I", len(body) - 4) + body + struct.pack(">I", zlib.crc32(body))
+    header = struct.pack(">IIBBBBB", width, height, 8, 0, 0, 0, interlaced)
+    return b"\x89PNG\r\n\x1a\n" + b"".join(
+        map(chunk, [b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"]))
+
+
+@pytest.mark.parametrize("size", [(60_000, 60_000), (2**31 - 1, 1), (11_000, 11_000)])
+def test_a_huge_picture_is_published_without_a_preview(client, size):
+    huge = client.put("huge.png", png(*size, b"", interlaced=True))
+    result = client.call_raw("run_code", code="cp /work/input/* .", language="bash", inputs=[huge])
+    assert json.loads(result["content"][0]["text"])["status"] == "ok"
+    assert pictures_in(result) == []
+
+
+def test_an_interlaced_upload_gets_its_preview(client):
+    file_id = client.put("a.png", png(2, 2, b"\0\1" b"\0\2" b"\0\3\4", interlaced=True))
+    [preview] = pictures_in(client.call_raw("read_file", file_id=file_id))
+    rows = zlib.decompressobj().decompress(preview[preview.index(b"IDAT") + 4:])
+    assert rows == b"\0\1\1\1\2\2\2" b"\0\3\3\3\4\4\4"
+
+
+@pytest.mark.parametrize("name, content, media_type, active", [
+    ("a.csv", b"a\n=A1\n", "text/csv", True),
+    ("a.png", b"\x7fELF" + bytes(60), DOWNLOAD, True),
+    ("a.png", b"<svg/>", DOWNLOAD, True),
+    ("a.png", b"a,b\n", "text/plain", False),
+    ("a.zip", b"PK\3\4 cut short", "application/zip", False),
+])
+def test_an_upload_is_described_and_never_refused(client, name, content, media_type, active):
+    file = client.call("put_file", name=name, content=base64.b64encode(content).decode(),
+                       encoding="base64")
+    assert (file["media_type"], file.get("active_content", False)) == (media_type, active)
+    assert client.read(file["file_id"]) == content
