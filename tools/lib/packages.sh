@@ -11,7 +11,7 @@ build_packages=(
     nettle-dev
 )
 stack_packages=(mmdebstrap debian-archive-keyring util-linux mount)
-test_packages=(python3-pytest python3-jsonschema iproute2 openssl procps)
+test_packages=(clamav-daemon python3-pytest python3-jsonschema iproute2 openssl procps)
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git)
 
 # What an installed Cordon may rely on: tools/with-stack boots a system that has nothing else.
