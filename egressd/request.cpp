@@ -2,11 +2,22 @@
 
 #include <fmt/format.h>
 
+#define BOOST_ENABLE_ASSERT_HANDLER
 #include <algorithm>
 #include <boost/beast/http/basic_parser.hpp>
 #include <limits>
 
 #include "egressd/denied.hpp"
+
+// A fault in Beast ends the one connection that met it, and not every job's.
+void boost::assertion_failed(const char* claim, const char* /*function*/, const char* /*file*/,
+                             long /*line*/) {
+    throw std::logic_error{std::string{"Beast's parser failed: "} + claim};
+}
+void boost::assertion_failed_msg(const char* claim, const char* /*message*/, const char* function,
+                                 const char* file, long line) {
+    assertion_failed(claim, function, file, line);
+}
 
 namespace cordon::egress {
 namespace {
@@ -30,12 +41,23 @@ bool is_for_the_proxy(const std::string& name) {
     return plain.starts_with("proxy-") || std::count(names.begin(), names.end(), plain) > 0;
 }
 
+// Beast 1.74 loses its place in a chunk's head that comes in pieces, so it gets only whole ones.
+// The last chunk's head runs to the end of the trailer.
+bool has_whole_chunk_head(std::string_view bytes) {
+    if (bytes.starts_with("\r\n")) bytes.remove_prefix(2);  // the end of the chunk before
+    if (bytes.find("\r\n") == std::string_view::npos) return false;
+    const auto after_zeros = static_cast<unsigned char>(bytes[bytes.find_first_not_of('0')]);
+    const bool is_last = bytes.starts_with('0') && std::isxdigit(after_zeros) == 0;
+    return !is_last || bytes.find("\r\n\r\n") != std::string_view::npos;
+}
+
 }  // namespace
 
 class RequestReader::Parser : public http::basic_parser<true> {
 public:
     Request request;
     std::string body;
+    bool inside_chunk = false;
 
 private:
     void on_request_impl(http::verb /*known*/, Text method, Text target, int version,
@@ -59,7 +81,8 @@ private:
         body.append(bytes.data(), bytes.size());
         return bytes.size();
     }
-    std::size_t on_chunk_body_impl(std::uint64_t /*left*/, Text bytes, Error& error) override {
+    std::size_t on_chunk_body_impl(std::uint64_t left, Text bytes, Error& error) override {
+        inside_chunk = bytes.size() < left;
         return on_body_impl(bytes, error);
     }
     void on_response_impl(int /*code*/, Text /*reason*/, int /*version*/,
@@ -67,7 +90,9 @@ private:
     void on_body_init_impl(const boost::optional<std::uint64_t>& /*size*/,
                            Error& /*error*/) override {}
     void on_chunk_header_impl(std::uint64_t /*size*/, Text /*extensions*/,
-                              Error& /*error*/) override {}
+                              Error& /*error*/) override {
+        inside_chunk = true;
+    }
     void on_finish_impl(Error& /*error*/) override {}
 };
 
@@ -106,10 +131,14 @@ std::string RequestReader::take_rest() {
 
 std::string RequestReader::read_body(std::string_view bytes) {
     unread_ += bytes;
-    boost::asio::const_buffer rest{unread_.data(), unread_.size()};
-    Error error;
-    while (rest.size() > 0 && !is_done() && !error) rest += parser_->put(rest, error);
-    if (error && error != http::error::need_more) malformed(error.message());
+    std::string_view rest = unread_;
+    while (!rest.empty() && !is_done()) {
+        if (request().chunked && !parser_->inside_chunk && !has_whole_chunk_head(rest)) break;
+        Error error;
+        rest.remove_prefix(
+            parser_->put(boost::asio::const_buffer{rest.data(), rest.size()}, error));
+        if (error) malformed(error.message());
+    }
     unread_.erase(0, is_done() ? unread_.size() : unread_.size() - rest.size());
     if (unread_.size() > max_head) malformed("a chunk's head is longer than 32 KiB");
     return std::exchange(parser_->body, {});

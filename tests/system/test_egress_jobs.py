@@ -145,7 +145,7 @@ subprocess.check_output(["cordon-call", "echo", "{marker}"])
     assert waiting.wait(TIMEOUT)
     assert service.requests[0].headers["Authorization"] == f"Bearer {canary}"
 
-    # The witness came in the same reply: finding it shows that a search could have found the canary.
+    # The witness came in the same reply: finding it shows that the search can succeed.
     def assert_only_witness(places):
         found = {text for place in places for text in (canary, witness) if text.encode() in place}
         assert found == {witness}
@@ -157,7 +157,7 @@ subprocess.check_output(["cordon-call", "echo", "{marker}"])
     try:
         processes = processes_beside(marker.encode())
         assert_only_witness(part for process in processes for part in memory_of(process.name))
-        assert not any(canary.encode() in (process / "environ").read_bytes() for process in processes)
+        assert not any(canary.encode() in (one / "environ").read_bytes() for one in processes)
         root = processes[-1] / "root"
         assert_only_witness(files_under(root / "work", root / "tmp", root / "opt/cordon"))
         assert not (root / "etc/cordon").exists()

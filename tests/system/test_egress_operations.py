@@ -158,7 +158,8 @@ def test_an_echoed_secret_is_removed(operation, compress):
         request.wfile.write(b"0\r\n\r\n")
 
     job, _ = operation(echo)
-    reply, _ = read_all(job.connect(b"POST /operations/export HTTP/1.1\r\nContent-Length: 0\r\n\r\n"))
+    call = job.connect(b"POST /operations/export HTTP/1.1\r\nContent-Length: 0\r\n\r\n")
+    reply, _ = read_all(call)
     assert reply == (b"HTTP/1.1 401 \r\nTransfer-Encoding: chunked\r\n\r\n2b\r\n"
                      + b" ".join([b"[REDACTED]"] * 4) + b"\r\n0\r\n\r\n")
 

@@ -36,7 +36,8 @@ class Lab:
         udp_socket.bind(("127.0.0.1", 53))
         self.dns = NameServer(udp_socket)
         self.dns.records = {"rates.test": [SERVICE], "other.test": [SERVICE]}
-        self.certificate, self.tls = make_certificate(directory, ["DNS:rates.test", f"IP:{SERVICE}"])
+        names = ["DNS:rates.test", f"IP:{SERVICE}"]
+        self.certificate, self.tls = make_certificate(directory, names)
         stack.write_policy("mock-ca.pem", self.certificate.read_text(), reload=False)
 
     def _join_network(self):

@@ -102,6 +102,7 @@ TEST_CASE("a body ends where its framing says, wherever the pieces are cut") {
     for (std::size_t piece = 1; piece <= chunked.size(); ++piece) {
         CHECK(body_of(sized, piece) == "hello");
         CHECK(body_of(chunked, piece) == "hello");
+        CHECK(body_of(post + "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n", piece).empty());
         CHECK(body_of(next + next, piece).empty());
     }
 }
