@@ -54,3 +54,4 @@ subdir('image')
 subdir('units')
 
 subdir('tests/unit')
+subdir('tests/fuzz')

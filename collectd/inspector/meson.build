@@ -66,12 +66,12 @@ inspector_program = executable(
 )
 
 # For tests and benchmarks, which run the inspector from the build directory.
+shipped_rules_dep = declare_dependency(
+  compile_args: '-DSHIPPED_RULES="@0@"'.format(meson.project_source_root() / 'policy' / 'rules'),
+)
 built_inspector_dep = declare_dependency(
-  compile_args: [
-    '-DINSPECTOR_PROGRAM="@0@"'.format(inspector_program.full_path()),
-    '-DSHIPPED_RULES="@0@"'.format(meson.project_source_root() / 'policy' / 'rules'),
-  ],
-  dependencies: inspector_client_dep,
+  compile_args: '-DINSPECTOR_PROGRAM="@0@"'.format(inspector_program.full_path()),
+  dependencies: [inspector_client_dep, shipped_rules_dep],
 )
 executable(
   'bench-inspect',

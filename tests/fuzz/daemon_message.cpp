@@ -1,0 +1,53 @@
+// The input is the number of descriptors that came, as one byte, and then a message's body. It is
+// decoded as each message in turn.
+#include <cstdint>
+
+#include "collectd/inspector/protocol.hpp"
+#include "common/io.hpp"
+#include "common/protocol/admin.hpp"
+#include "common/protocol/egress.hpp"
+#include "common/protocol/handover.hpp"
+#include "common/protocol/sandbox.hpp"
+#include "common/protocol/spawn.hpp"
+#include "common/protocol/store.hpp"
+#include "tests/fuzz/property.hpp"
+
+using namespace cordon;
+
+namespace {
+
+template <class Message>
+void decode_as(const std::string& body, std::size_t descriptors) {
+    static const Fd file = sealed_file("");
+    Packet packet{.body = body};
+    while (packet.descriptors.size() < descriptors) packet.descriptors.push_back(duplicate(file));
+    try {
+        const Packet again = encode(decode<Message>(std::move(packet)), reply_kind);
+        require(again.body == body && again.descriptors.size() == descriptors,
+                "only what an encoder writes is accepted");
+    } catch (const ProtocolError&) {
+    }
+    if constexpr (requires { typename Message::Reply; }) {
+        decode_as<typename Message::Reply>(body, descriptors);
+    }
+}
+
+template <class... Messages>
+void decode_as_each(const std::string& body, std::size_t descriptors) {
+    (decode_as<Messages>(body, descriptors), ...);
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+    if (size == 0) return 0;
+    decode_as_each<Failure, ListQuarantine, ExportQuarantined, PurgeQuarantine, ReadAudit,
+                   VerifyAudit, GetStoreMetrics, OpenEgress, EgressReport, EgressLimit, MakeStaging,
+                   DropStaging, BeginJob, EndJob, ReloadPolicy, ForkWorker, WorkerStarted,
+                   PrepareWorker, ReleaseJob, JobExited, RunJob, KillJob, ExpectTenant,
+                   GetPoolStatus, BeginUpload, FinishUpload, PutFile, OpenFile, StatFile, ListFiles,
+                   DeleteFile, CreateJob, AbandonJob, JobFinished, GetJob, ListJobs,
+                   inspector::InspectFile, inspector::PicturePart>({data + 1, data + size},
+                                                                   data[0] % 8);
+    return 0;
+}

@@ -1,0 +1,27 @@
+# A target is NAME.cpp, with libFuzzer's entry point, and first inputs in seeds/NAME/.
+# tools/fuzz links it with libFuzzer. Any other build makes it a test, with driver.cpp.
+fuzz_targets = {
+  'daemon_message': [base_dep],
+  'file_name': [file_name_dep],
+  'inspection': [examine_dep, shipped_rules_dep],
+}
+
+if get_option('libfuzzer')
+  engine_dep = declare_dependency(link_args: '-fsanitize=fuzzer')
+else
+  engine_dep = declare_dependency(
+    link_whole: static_library('fuzz_driver', 'driver.cpp', override_options: unit_options),
+  )
+endif
+
+foreach name, dependencies : fuzz_targets
+  target = executable(
+    'fuzz-' + name,
+    name + '.cpp',
+    dependencies: [dependencies, engine_dep],
+    override_options: get_option('libfuzzer') ? [] : unit_options,
+  )
+  if not get_option('libfuzzer')
+    test('fuzz-' + name, target, args: meson.current_source_dir() / 'seeds' / name, timeout: 120)
+  endif
+endforeach
