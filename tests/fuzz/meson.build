@@ -4,6 +4,7 @@ fuzz_targets = {
   'daemon_message': [base_dep],
   'file_name': [file_name_dep],
   'inspection': [examine_dep, shipped_rules_dep],
+  'mcp_request': [mcp_dep],
 }
 
 if get_option('libfuzzer')
