@@ -47,10 +47,7 @@ void Forwarder::connect() {
             next_try_ = Source::after(reconnect_pause, [this] { connect(); });
             return;
         }
-        for (const auto& [id, request] : std::exchange(requests_, {})) {
-            request.call->refuse("unavailable", error.what());
-        }
-        return;
+        return refuse_all({"unavailable", error.what()});
     }
     for (auto& [id, request] : requests_) send(id, request);
 }
@@ -69,6 +66,11 @@ void Forwarder::send(std::uint64_t id, Request& request) {
 void Forwarder::received(const mcp::Line& line) {
     Json message = Json::parse(line.text, nullptr, false);
     if (!message.is_object()) return disconnected();
+    if (message.contains("error") && !message.contains("id")) {  // it turns the connection away
+        stream_.reset();
+        if (const auto refusal = refusal_in(message)) refuse_all(*refusal);
+        return;
+    }
     const bool is_progress = message["method"] == "notifications/progress";
     const Json& id = is_progress ? message["params"]["progressToken"] : message["id"];
     const auto found = id.is_number_unsigned() ? requests_.find(id) : requests_.end();
@@ -77,6 +79,12 @@ void Forwarder::received(const mcp::Line& line) {
 
     const Request request = std::move(requests_.extract(found).mapped());
     mcp::answer_exceptions(*request.call, [&] { request.done(std::move(message)); });
+}
+
+void Forwarder::refuse_all(const Refusal& refusal) {
+    for (const auto& [id, request] : std::exchange(requests_, {})) {
+        request.call->refuse(refusal.code(), refusal.what());
+    }
 }
 
 void Forwarder::disconnected() {

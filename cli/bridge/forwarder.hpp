@@ -36,6 +36,7 @@ private:
     void connect();
     void send(std::uint64_t id, Request& request);
     void received(const mcp::Line& line);
+    void refuse_all(const Refusal& refusal);
     void disconnected();
 
     std::map<std::uint64_t, Request> requests_;  // all sent if there is a stream, else none

@@ -10,7 +10,7 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import Stack
+from harness import MockBroker, Stack
 from harness.egress_lab import Lab
 
 
@@ -73,6 +73,13 @@ def lab(lab_stack):
     """The egress tests' own stack. The mocks and jobs that a test makes in it end with the test."""
     with lab_stack.cleanup:
         yield lab_stack
+
+
+@pytest.fixture
+def mock_broker(open_dir):
+    """Pass its `env` to stack.cordon() or stack.client()."""
+    with MockBroker(open_dir / "mock.sock") as broker:
+        yield broker
 
 
 @pytest.hookimpl(hookwrapper=True)
