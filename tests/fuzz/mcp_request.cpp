@@ -4,12 +4,12 @@
 #include <systemd/sd-event.h>
 
 #include <cstdint>
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
 #include "common/io.hpp"
 #include "common/mcp/session.hpp"
+#include "tests/fuzz/property.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     using namespace cordon;
@@ -34,10 +34,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                                   .closed = [&] { session.reset(); }});
     while (session) sd_event_run(event_loop(), UINT64_MAX);
 
-    if (allowance->used != 0) std::abort();
+    require(allowance->used == 0, "the allowance is given back");
     std::istringstream lines{read_whole(answers, SIZE_MAX)};
     for (std::string line; std::getline(lines, line);) {
-        if (!mcp::Json::accept(line)) std::abort();
+        require(mcp::Json::accept(line), "an answer is JSON");
     }
     return 0;
 }
