@@ -67,6 +67,7 @@ class Server:
         with contextlib.suppress(OSError):
             while True:
                 connection = self.listener.accept()[0]
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 self.reached.append(connection.getsockname()[0].removeprefix("::ffff:"))
                 in_background(serve_one, connection)
 
