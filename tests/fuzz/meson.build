@@ -5,6 +5,8 @@ fuzz_targets = {
   'file_name': [file_name_dep],
   'inspection': [examine_dep, shipped_rules_dep],
   'mcp_request': [mcp_dep],
+  'proxy_request': [egress_parsers_dep],
+  'tls_hello': [egress_parsers_dep],
 }
 
 if get_option('libfuzzer')

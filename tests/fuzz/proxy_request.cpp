@@ -1,11 +1,11 @@
 // A job's bytes at its proxy port. However they are cut they mean the same, and what a server would
 // get is exactly one request for the checked host.
 #include <cstdint>
-#include <cstdlib>
 #include <optional>
 
 #include "egressd/denied.hpp"
 #include "egressd/request.hpp"
+#include "tests/fuzz/property.hpp"
 
 namespace cordon::egress {
 namespace {
@@ -14,10 +14,6 @@ struct Parsed {
     Request request;
     std::string body;
 };
-
-void require(bool holds) {
-    if (!holds) std::abort();
-}
 
 std::optional<Parsed> parse(std::string_view bytes, std::size_t piece) try {
     RequestReader reader;
@@ -38,17 +34,19 @@ void check_forwarding(const Parsed& parsed) try {
     const Request& request = parsed.request;
     const Url url = request.method == "CONNECT" ? Url{Origin::parse(true, request.target), "/"}
                                                 : Url::parse(request.target);
-    require(is_printable(url.origin.text()) && Url::parse(url.origin.text()).origin == url.origin);
+    require(is_printable(url.origin.text()) && Url::parse(url.origin.text()).origin == url.origin,
+            "an origin's text is canonical");
 
     const std::string head = forwarded_head(request, url);
     const std::string lower = lower_case(head);
-    require(lower.find("\nhost:") == lower.rfind("\nhost:"));
+    require(lower.find("\nhost:") == lower.rfind("\nhost:"), "there is one Host");
     if (head.size() > max_head) return;
     const std::string sent =
         head + (request.chunked ? as_chunk(parsed.body) + "0\r\n\r\n" : parsed.body);
     const auto again = parse(sent, sent.size());
-    require(again && again->body == parsed.body && again->request.fields == request.fields);
-    require(!parse(sent.substr(0, sent.size() - 1), sent.size()));
+    require(again && again->body == parsed.body && again->request.fields == request.fields,
+            "the server reads what we read");
+    require(!parse(sent.substr(0, sent.size() - 1), sent.size()), "nothing follows the request");
 } catch (const BadUrl&) {
 }
 
@@ -60,8 +58,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     const std::string_view bytes{reinterpret_cast<const char*>(data), size};
     const auto whole = parse(bytes, size);
     const auto cut = parse(bytes, 1 + size % 7);
-    require(whole.has_value() == cut.has_value() || size >= max_head);
-    if (whole && cut) require(whole->body == cut->body);
+    cordon::require(whole.has_value() == cut.has_value() || size >= max_head, "one verdict");
+    if (whole && cut) cordon::require(whole->body == cut->body, "one body");
     if (whole) check_forwarding(*whole);
     if (cut) check_forwarding(*cut);
     return 0;

@@ -3,9 +3,9 @@
 #include "egressd/tls_hello.hpp"
 
 #include <cstdint>
-#include <cstdlib>
 
 #include "egressd/denied.hpp"
+#include "tests/fuzz/property.hpp"
 
 namespace cordon::egress {
 namespace {
@@ -15,7 +15,7 @@ bool passes(std::string_view bytes, std::size_t piece, std::string_view host) tr
     for (std::size_t at = 0; at < bytes.size(); at += piece) {
         if (!reader.read(bytes.substr(at, piece))) continue;
         reader.check_server_name(Host::parse(host));
-        if (reader.take_bytes() != bytes.substr(0, at + piece)) std::abort();
+        require(reader.take_bytes() == bytes.substr(0, at + piece), "it is sent on unchanged");
         return true;
     }
     return false;
@@ -30,7 +30,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     using cordon::egress::passes;
     const std::string_view bytes{reinterpret_cast<const char*>(data), size};
     const bool passed = passes(bytes, size, "a.test");
-    if (passed != passes(bytes, 1 + size % 7, "a.test")) std::abort();
-    if (passed && (passes(bytes, size, "b.test") || passes(bytes, size, "10.0.0.1"))) std::abort();
+    cordon::require(passed == passes(bytes, 1 + size % 7, "a.test"), "one verdict");
+    const bool elsewhere = passes(bytes, size, "b.test") || passes(bytes, size, "10.0.0.1");
+    cordon::require(!passed || !elsewhere, "one host");
     return 0;
 }
