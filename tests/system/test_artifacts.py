@@ -65,7 +65,8 @@ def test_unsafe_outputs_are_held_back_with_their_reasons(client):
     assert len(rejected) == 47
     assert {name: file["reason"] for name, file in rejected.items()} == {
         name: name.split("/")[0] for name in rejected}
-    assert "100 times its size (artifacts.max_expansion)" in rejected["expansion/zeros.gz"]["detail"]
+    limit = "100 times its size (artifacts.max_expansion)"
+    assert limit in rejected["expansion/zeros.gz"]["detail"]
 
 
 def test_active_content_is_marked_and_never_rendered(client):

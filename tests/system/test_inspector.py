@@ -21,7 +21,8 @@ def test_the_waiting_inspector_is_confined_before_it_gets_a_file(stack, client):
         return None
 
     def filters(pid):
-        return int(re.search(r"Seccomp_filters:\t(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+        status = Path(f"/proc/{pid}/status").read_text()
+        return int(re.search(r"Seccomp_filters:\t(\d+)", status)[1])
 
     inspector = wait_until(confined_child, "a spare inspector")
     assert (inspector / "comm").read_text() == "cordon-inspect\n"

@@ -89,8 +89,10 @@ std::string_view find_active_content(const Subject& subject, Format format,
                                      const Content& content) {
     const std::string_view start = content.start;
     const bool maybe_text = format.kind == Kind::text || format.kind == Kind::data;
-    if (maybe_text && subject.is_document_part) return active_in_part(subject.name, start);
     const std::string_view by_name = declared_by(subject.name).active_content;
+    if (maybe_text && subject.is_document_part && (by_name.empty() || by_name == "SVG")) {
+        return active_in_part(subject.name, start);
+    }
     if (!by_name.empty()) return by_name;
     if (!maybe_text) {
         if (content.more && (format.kind == Kind::pdf || format.kind == Kind::compound)) {

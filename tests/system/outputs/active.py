@@ -38,6 +38,9 @@ stream_name = "_VBA_PROJECT".encode("utf-16-le")
 Path("macro.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504) + stream_name)
 with zipfile.ZipFile("site.zip", "w") as archive:
     archive.write("page.html")
+with zipfile.ZipFile("disguised.zip", "w") as archive:
+    archive.writestr("xl/workbook.xml", "<workbook/>")
+    archive.write("start.bat")
 
 
 def write_pdf(name, body):

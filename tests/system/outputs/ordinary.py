@@ -22,7 +22,8 @@ for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-
 Path("shift-jis.CSV").write_bytes("品名,ポ-イント\r\n表＠,-2\r\n".encode("shift_jis"))
 Path("empty.csv").touch()
 Path("empty.png").touch()
-for number, start in enumerate(["MZ,", "BM", "ID;", "P1", "PAR1,", "GIF89a,", "BZh9,", "PK,", "#!"]):
+starts = ["MZ,", "BM", "ID;", "P1", "PAR1,", "GIF89a,", "BZh9,", "PK,", "#!"]
+for number, start in enumerate(starts):
     Path(f"start{number}.csv").write_text(f"{start}x\n1,2\n")
 table.to_csv("tabs.tsv", sep="\t")
 table.to_csv("text.xls", sep="\t")
