@@ -70,8 +70,9 @@ private:
     }
 
     void send_to_the_back(const std::string& tenant) {
-        std::ranges::stable_partition(
-            waiting_, [&](const Waiting& other) { return other.inspection.tenant != tenant; });
+        std::stable_partition(waiting_.begin(), waiting_.end(), [&](const Waiting& other) {
+            return other.inspection.tenant != tenant;
+        });
     }
 
     std::unique_ptr<Process> take_inspector(const TenantPolicyPtr& tenant) {

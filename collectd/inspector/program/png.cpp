@@ -55,7 +55,8 @@ void lay_on_white(std::uint8_t* row, std::size_t width) {
         std::memcpy(pixel.data(), row + x * rgba, rgba);
         const unsigned alpha = pixel.back();
         if (alpha == opaque) {
-            std::memmove(row + x * channels, row + x * rgba, channels);
+            std::memcpy(row + x * channels, pixel.data(),
+                        rgba);  // one store; the last byte is spare
             continue;
         }
         for (std::size_t c = 0; c < channels; ++c) {

@@ -46,13 +46,24 @@ void Shrinker::add_row(const std::uint8_t* rgb) {
     shrink_across(rgb);
     const std::size_t weight = result_.size.height;
     const std::size_t here = std::min(weight, room_);
-    for (std::size_t at = 0; at < sums_.size(); ++at) sums_[at] += row_[at] * here;
+    const std::size_t size = sums_.size();
+    const std::uint32_t* row = row_.data();
+    std::uint64_t* sums = sums_.data();
     room_ -= here;
-    if (room_ > 0) return;
-    const std::size_t area = from_.pixels();
-    for (std::size_t at = 0; at < sums_.size(); ++at) {
-        result_.rgb.push_back(static_cast<std::uint8_t>((sums_[at] + area / 2) / area));
-        sums_[at] = row_[at] * (weight - here);
+    if (room_ > 0) {
+        for (std::size_t at = 0; at < size; ++at) sums[at] += row[at] * here;
+        return;
+    }
+    // A division for each byte would take longer than decoding the picture.
+    constexpr unsigned fraction_bits = 48;
+    const std::uint64_t reciprocal = (std::uint64_t{1} << fraction_bits) / from_.pixels();
+    constexpr std::uint64_t half = std::uint64_t{1} << (fraction_bits - 1);
+    result_.rgb.resize(result_.rgb.size() + size);
+    std::uint8_t* made = &result_.rgb[result_.rgb.size() - size];
+    for (std::size_t at = 0; at < size; ++at) {
+        const std::uint64_t sum = sums[at] + row[at] * here;
+        made[at] = static_cast<std::uint8_t>((sum * reciprocal + half) >> fraction_bits);
+        sums[at] = row[at] * (weight - here);
     }
     room_ = from_.height - (weight - here);
 }
