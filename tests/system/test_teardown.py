@@ -1,0 +1,117 @@
+"""A job's tree ends with the job, and spawnd's pool recovers from the loss of its parts."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+from harness import wait_until
+from harness.jobs import RunningJob, output_of, pids_of_job, processes_in, status_of
+
+HIDE = """
+import os, signal, time
+def hide(stop):
+    if os.fork() == 0:
+        os.setsid()
+        if os.fork() == 0:
+            for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+                signal.signal(number, signal.SIG_IGN)
+            os.write(hidden, b"x")
+            if stop: os.kill(os.getpid(), signal.SIGSTOP)
+            while True: time.sleep(600)
+        os._exit(0)
+    os.read(wait, 1)
+    os.wait()
+wait, hidden = os.pipe()
+hide(stop=False); hide(stop=True)
+"""
+
+
+def test_nothing_outlives_a_job_that_exits(stack, client):
+    uid = int(output_of(client, HIDE + "print(os.getuid())"))
+    assert len(pids_of_job(stack, uid)) <= 1  # at most init, on its way out
+    wait_until(lambda: str(uid) not in stack.systemctl("list-units", "--all", "cordon-job-*"),
+               "the scope to go")
+
+
+def test_nothing_outlives_a_cancelled_job(stack, client):
+    with RunningJob(stack, client, HIDE) as job:
+        assert len(pids_of_job(stack, job.uid)) == 4
+    assert client.finish(job.id)["status"] == "cancelled"
+    assert pids_of_job(stack, job.uid) == []
+
+
+def test_a_job_that_stops_itself_or_keeps_moving_still_times_out(client):
+    for code in ("import os; os.kill(os.getpid(), 19)",
+                 "import os\nif os.fork(): __import__('time').sleep(600)\n"
+                 "while os.fork() == 0: pass\nos._exit(0)"):
+        assert client.run(code, timeout_seconds=1)["status"] == "timeout"
+
+
+def test_a_background_writer_marks_the_outputs(client):
+    job = client.run("exec 3> log.txt; echo a >&3; sleep 600 &", language="bash")
+    assert job["artifacts"][0]["maybe_incomplete"]
+    job = client.run("echo a > log.txt; sleep 600 &", language="bash")
+    assert "maybe_incomplete" not in job["artifacts"][0]
+
+
+def test_outputs_that_the_job_locked_are_still_collected(client):
+    job = client.run("mkdir d; echo a > d/a.txt; chmod 0 d/a.txt d .", language="bash")
+    assert [client.read(file["file_id"]) for file in job["artifacts"]] == [b"a\n"]
+
+
+def test_a_tree_that_will_not_die_keeps_its_slot_and_raises_an_alarm(stack, tenant):
+    client = tenant("[limits]\nconcurrent_jobs = 1").client()
+    # A PID namespace cannot end while a parent outside it fails to reap a child inside.
+    hold = ("import ctypes, os, sys; "
+            "assert ctypes.CDLL(None).setns(os.open(sys.argv[1], 0), 0) == 0; "
+            "os.fork() or os._exit(0); print(flush=True); sys.stdin.read()")
+    with RunningJob(stack, client) as job:
+        holder = subprocess.Popen(["/usr/bin/python3", "-c", hold, f"/proc/{job.pid}/ns/pid"],
+                                  stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert holder.stdout.readline()
+    with holder:
+        assert client.finish(job.id)["status"] == "cancelled"
+        assert "will not die" in stack.journal("--priority=alert", f"CORDON_JOB={job.id}")
+        waiting = client.start("print(1)")
+        assert client.call("get_job", job_id=waiting, wait_seconds=1)["status"] == "queued"
+        holder.communicate()
+    assert client.finish(waiting)["status"] == "ok"
+
+
+@pytest.mark.parametrize("daemon", ["spawnd", "brokerd", "collectd"])
+def test_a_job_ends_with_any_daemon_and_is_not_run_again(fresh_stack, daemon):
+    with fresh_stack.client() as client:
+        job = RunningJob(fresh_stack, client)
+        fresh_stack.kill(daemon)
+        wait_until(lambda: not pids_of_job(fresh_stack, job.uid), "the job's tree to go")
+        assert client.finish(job.id)["status"] == "sandbox_error"
+        assert output_of(client, "print(1)") == "1\n"
+        assert client.finish(job.id)["status"] == "sandbox_error"
+
+
+def test_losing_a_template_or_its_workers_loses_no_job(fresh_stack):
+    with fresh_stack.client() as client, RunningJob(fresh_stack, client) as job:
+        for scope, pids in processes_in(fresh_stack, "cordon-").items():
+            if scope.endswith(".scope") and job.pid not in pids:
+                for pid in pids:
+                    if status_of(pid)["Name"] == ["python3"]:
+                        os.kill(pid, signal.SIGKILL)
+        wait_until(lambda: "could not prepare" in fresh_stack.journal(), "spawnd to notice")
+        assert output_of(client, "print(1)") == "1\n"
+        assert client.call("get_job", job_id=job.id, wait_seconds=0)["status"] == "running"
+
+
+def test_templates_are_capped_and_retired_when_idle(fresh_stack):
+    def templates():
+        return len(processes_in(fresh_stack, "cordon-template-"))
+
+    fresh_stack.write_policy("defaults.toml", "[host]\ntemplates = 1\ntemplate_idle = '3s'")
+    tenants = [fresh_stack.tenant() for _ in range(3)]
+    started = [(client := tenant.client(), client.start("print(1)")) for tenant in tenants]
+    assert [client.finish(job)["stdout"] for client, job in started] == ["1\n"] * 3
+    assert templates() <= 2  # one may be on its way out
+    wait_until(lambda: not processes_in(fresh_stack, "cordon-job-") and templates() == 0,
+               "the idle template to go")
+    for tenant in tenants:
+        tenant.remove()
