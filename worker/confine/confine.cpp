@@ -66,10 +66,9 @@ void take_identity(std::uint32_t uid) {
 
 void enter_last_namespaces(const Confinement& plan) {
     must(sys(SYS_unshare, CLONE_NEWUSER | CLONE_NEWCGROUP), "make a user namespace"sv);
-    const std::string_view map{plan.identity_map, sizeof plan.identity_map};
     write_file("/proc/self/setgroups"sv, "deny"sv);
-    write_file("/proc/self/uid_map"sv, map);
-    write_file("/proc/self/gid_map"sv, map);
+    write_file("/proc/self/uid_map"sv, {plan.uid_map.data(), plan.uid_map.size()});
+    write_file("/proc/self/gid_map"sv, {plan.gid_map.data(), plan.gid_map.size()});
 }
 
 void drop_capabilities() {

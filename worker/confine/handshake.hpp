@@ -14,13 +14,17 @@ inline constexpr const char* init_path = "/opt/cordon/job-init";
 inline constexpr int spawnd_socket_number = 100;
 inline constexpr int job_socket_number = 101;
 
+// A line for /proc/self/uid_map, padded with spaces.
+using IdMap = std::array<char, 32>;
+
 // Sent by init, with the write ends of stdout and stderr, once the mounts are in place. The job
 // process answers with one byte when it is confined, or else with the name of the step that failed.
 struct Confinement {
     std::uint32_t uid;
     std::uint64_t open_files;
     std::uint64_t file_size;
-    char identity_map[32];  // NOLINT(*-c-arrays): "UID UID 1", padded with spaces
+    IdMap uid_map;
+    IdMap gid_map;
 };
 
 // A control message of descriptors, laid out as cmsghdr and its data.

@@ -24,6 +24,7 @@ namespace cordon::worker {
 namespace {
 
 constexpr pid_t job_pid = 2;
+constexpr gid_t named_gid = 1000;  // the one in every image's /etc/group
 
 Fd open_process(pid_t pid) {
     return Fd{static_cast<int>(check(::syscall(SYS_pidfd_open, pid, 0), "open a process"))};
@@ -38,12 +39,17 @@ Fd make_stream(std::uint32_t uid, Fd& write_end) {
     return Fd{ends[0]};
 }
 
-void confine_job(const Fd& job, const PrepareWorker& plan, WorkerReady& ready) {
-    Confinement confinement{plan.job_uid, plan.open_files, plan.file_size};
-    std::string map = std::to_string(plan.job_uid) + " " + std::to_string(plan.job_uid) + " 1";
-    map.resize(sizeof confinement.identity_map, ' ');
-    map.copy(confinement.identity_map, map.size());
+IdMap map_id(std::uint32_t inside, std::uint32_t outside) {
+    const std::string line = std::to_string(inside) + " " + std::to_string(outside) + " 1";
+    IdMap map{};
+    map.fill(' ');
+    line.copy(map.data(), map.size());
+    return map;
+}
 
+void confine_job(const Fd& job, const PrepareWorker& plan, WorkerReady& ready) {
+    Confinement confinement{plan.job_uid, plan.open_files, plan.file_size,
+                            map_id(plan.job_uid, plan.job_uid), map_id(named_gid, plan.job_uid)};
     Fd output;
     Fd error;
     ready.standard_output = make_stream(plan.job_uid, output);
