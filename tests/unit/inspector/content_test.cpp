@@ -23,6 +23,7 @@ TEST_CASE("names in any script are kept, in their composed form") {
     CHECK(checked_name(std::string(255, 'a')).size() == 255);
 }
 
+// NOLINTBEGIN(misc-misleading-bidirectional): such text is the subject
 TEST_CASE("a name that leaves its folder or misleads is refused") {
     std::string deep;
     while (deep.size() < max_name_size) deep += "a/";
@@ -60,6 +61,7 @@ TEST_CASE("any bytes become valid, printable text") {
     CHECK(utf8_prefix("a€", 3) == "a");
     CHECK(utf8_prefix("a€b", 4) == "a€");
 }
+// NOLINTEND(misc-misleading-bidirectional)
 
 bool has_formula(const std::string& text) {
     FormulaFinder finder{text};
