@@ -48,7 +48,9 @@ private:
     struct Standing {
         std::uint64_t running = 0;
         std::uint64_t turn = 0;
-        auto operator<=>(const Standing&) const = default;
+        bool operator<(const Standing& other) const {
+            return running != other.running ? running < other.running : turn < other.turn;
+        }
     };
     struct Workspace {
         Standing standing;

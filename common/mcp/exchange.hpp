@@ -20,6 +20,7 @@ enum class ErrorCode : int {
     refused = 1,
 };
 
+// NOLINTNEXTLINE(bugprone-exception-escape): a null Json is made without throwing
 struct Request {
     Json id;  // null if it could not be read
     Revision revision;
