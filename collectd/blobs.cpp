@@ -59,6 +59,10 @@ void Settlement::run(Background& background, const std::string& tenant,
                      Background::Finished finished) {
     if (moves_.empty()) return finished(nullptr);
     const auto settle = [moves = std::exchange(moves_, {})] {
+        // Started together, the writes overlap.
+        for (const auto& [name, move] : moves) {
+            ::sync_file_range(move.draft->open().get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+        }
         std::set<const Fd*> changed;
         for (const auto& [name, move] : moves) {
             move.draft->settle(*move.directory, name);

@@ -53,11 +53,6 @@ void Collection::copy() {
 }
 
 void Collection::inspect() {
-    // The last descriptor of a tmpfs frees all that it holds.
-    if (ending_.output_directory) store_.background.close(std::move(*ending_.output_directory));
-    if (ending_.value) store_.background.close(std::move(*ending_.value));
-    ending_ = {};
-
     Inspection inspection{job_->owner.tenant, job_->run->policy, job_->run->clamd};
     for (const Output& output : outputs_) {
         if (output.rejection) continue;
@@ -150,7 +145,7 @@ void Collection::publish() {
             while (quarantine_grew && store_.quarantine.shrink_to(store_.policy.host.quarantine)) {
             }
         }));
-    std::exchange(done_, {})();
+    conclude();
 }
 
 void Collection::give_up(const std::exception_ptr& error) {
@@ -158,7 +153,6 @@ void Collection::give_up(const std::exception_ptr& error) {
     if (!done_) return;
     plan_ = {};
     outputs_.clear();
-    if (ending_.output_directory) store_.background.close(std::move(*ending_.output_directory));
 
     Outcome outcome = std::move(result_.outcome);
     outcome.status = JobStatus::sandbox_error;
@@ -166,7 +160,14 @@ void Collection::give_up(const std::exception_ptr& error) {
     result_ = job_->snapshot();
     result_.outcome = std::move(outcome);
     report("store a job's result", attempt([this] { commit(); }));
+    conclude();
+}
+
+void Collection::conclude() {
     std::exchange(done_, {})();
+    // The last descriptor of a tmpfs frees all that it holds.
+    const auto descriptors = std::make_shared<EndJob>(std::move(ending_));
+    store_.background.clean_up([descriptors] { *descriptors = {}; });
 }
 
 void Collection::commit() {

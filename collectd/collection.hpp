@@ -33,6 +33,7 @@ private:
     void admit(Output& output);
     void hold_back(const Output& output);
     void commit();
+    void conclude();
 
     Store& store_;
     JobPtr job_;

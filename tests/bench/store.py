@@ -80,10 +80,12 @@ def large(stack):
 
 
 def filled(stack, count):
+    """The files have 1,000 different contents at most, which spares the disk."""
     client = stack.tenant('limits = {output_files = 4096, wall_time = "10m"}').client()
     for first in range(0, count, 4000):
         last = min(first + 4000, count)
-        job = bash(client, f"for n in $(seq {first + 1} {last}); do echo $n > $n.txt; done")
+        job = bash(client, f"for n in $(seq {first + 1} {last}); "
+                           "do echo $((n % 1000)) > $n.txt; done")
     return client, [job["artifacts"][0]["file_id"]]
 
 
