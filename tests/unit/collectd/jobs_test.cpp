@@ -180,7 +180,7 @@ TEST_CASE("the two streams share the inline room, and a cut one is kept as a fil
 TEST_CASE("a stream past its limit keeps its head and tail, cut between characters") {
     const Rig rig{"limits.stdout = 300001"};
     for (const std::string padding : {"", "a", "ab"}) {
-        const std::string text = padding + numbered_lines(200'000) + padding;
+        const std::string text = (padding + numbered_lines(200'000)).append(padding);
         const JobRecord job = run_printing(rig, text);
         CHECK(job.outcome.status == JobStatus::ok);
         CHECK(limits_of(job) == Names{"stdout"});

@@ -30,7 +30,7 @@ void die_after(std::chrono::microseconds lifetime) {
     check(::timer_settime(timer, 0, &when, nullptr), "set a timer");
 }
 
-[[noreturn]] void serve(const fs::path& top, std::map<uid_t, Fd> peers,
+[[noreturn]] void serve(const fs::path& top, std::map<uid_t, Fd>& peers,
                         std::chrono::microseconds lifetime) try {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     ::umask(0077);
@@ -80,7 +80,7 @@ void Rig::start(std::chrono::microseconds lifetime) {
     child_ = check(::fork(), "fork");
     if (child_ != 0) return;
     for (Fd* ours : {&root, &broker, &stranger}) ours->reset();
-    serve(top, std::move(peers), lifetime);
+    serve(top, peers, lifetime);
 }
 
 void Rig::kill() {
