@@ -93,8 +93,9 @@ bool listed_before(const SharedFile& one, const SharedFile& other) {
 void sort_and_index(Listing& listing) {
     std::ranges::sort(listing.files, listed_before);
     // One file that is linked under the same name in two folders.
-    const auto repeats = std::ranges::unique(listing.files, {}, &SharedFile::version);
-    listing.files.erase(repeats.begin(), repeats.end());
+    const auto same = [](const auto& one, const auto& next) { return one.version == next.version; };
+    auto& files = listing.files;
+    files.erase(std::unique(files.begin(), files.end(), same), files.end());
     listing.by_version.resize(listing.files.size());
     std::iota(listing.by_version.begin(), listing.by_version.end(), 0);
     std::ranges::sort(listing.by_version, {},
