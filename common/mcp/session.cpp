@@ -63,7 +63,7 @@ private:
     }
 
     // `send` gets the answer, if there is one.
-    ExchangePtr begin_exchange(const Json& message, Sender send) {
+    ExchangePtr begin_exchange(const Json& message, const Sender& send) {
         const Json& id = member(message, "id");
         const std::uint64_t serial = ++last_serial_;
         Outlet outlet;
@@ -187,6 +187,7 @@ private:
     // The newest first, so that no queued job starts in the place of one just cancelled.
     void cancel_all() {
         auto calls = std::exchange(pending_, {});
+        // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile libstdc++'s reverse view
         for (auto call = calls.rbegin(); call != calls.rend(); ++call) call->second->cancel();
     }
 

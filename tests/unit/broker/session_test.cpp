@@ -136,7 +136,6 @@ TEST_CASE_FIXTURE(Front, "a malformed message gets its error, and the next one w
              {message(1, "prompts/list"), -32601},
              {tool_call(1, "format_disk"), -32602},
              {tool_call(1, "save_file"), -32602}}) {
-        CAPTURE(line);
         CHECK(ask(line).at("error").at("code") == code);
     }
     CHECK(ask(R"({"params":{"a":"\ud83d"},"id":9})").at("id") == 9);
