@@ -11,6 +11,7 @@ from .finish import finish
 from .host import ImageError, report
 from .manifest import Manifest, describe
 from .recipe import Recipe
+from .scan import report_privileges, scan
 from .smoke import smoke_test
 from .store import Store
 
@@ -33,7 +34,10 @@ def admit(store: Store, recipe: Recipe, make_root: Callable[[Path], None], rules
         report(f"[1/5] making the root file system of '{recipe.name}'")
         make_root(root)
         report("[2/5] preparing it for sandboxes")
+        report_privileges(root)
         finish(root, recipe)
+        report("[3/5] scanning for secrets and malware")
+        scan(root, rules)
         report("[4/5] running the smoke tests")
         smoke_test(root, recipe)
         report("[5/5] computing the digest")

@@ -30,3 +30,12 @@ def images_named() -> dict[str, Path]:
     defaults = directory() / "defaults.toml"
     named[str(_read(defaults).get("image", "default"))] = defaults
     return named
+
+
+def clamd_socket() -> str:
+    return str(_read(directory() / "defaults.toml").get("host", {}).get("clamd", ""))
+
+
+def secrets() -> dict[str, bytes]:
+    paths = filter(Path.is_file, directory().glob("secrets/*"))
+    return {path.name: path.read_bytes().strip() for path in paths}

@@ -10,7 +10,8 @@ rule eicar_test_file
         $start = "X5O!P%@AP[4\\PZX54(P^)7CC)7}$"
         $end = "-STANDARD-ANTIVIRUS-TEST-FILE!$H+H*"
     condition:
-        $start and $end
+        // libmagic's database, which images hold, lists the signature.
+        $start and $end and uint32(0) != 0xF11E041C
 }
 
 rule reverse_shell_script

@@ -1,0 +1,184 @@
+"""The image pipeline: what it admits, what it refuses, and what promotion does to jobs."""
+
+import io
+import json
+import os
+import shutil
+import stat
+import subprocess
+import tarfile
+import uuid
+
+import pytest
+from harness import wait_until
+
+# Just enough of the default image to start Python and bash.
+SMALL_ROOT = [
+    "bin", "lib", "lib64", "usr/lib64", "usr/lib/ld-linux*", "usr/lib/locale/C.utf8",
+    "usr/bin/env", "usr/bin/bash", "usr/bin/python3", "usr/bin/python3.??", "usr/lib/python3.??",
+    "usr/lib/*/ld-linux*",
+    *(f"usr/lib/*/lib{name}.so.*" for name in ("c", "m", "z", "expat", "ffi", "tinfo",
+                                               "nss_unknown")),
+]
+KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nAAAA\n-----END OPENSSH PRIVATE KEY-----\n"
+
+
+def entry(name, content="", **attributes):
+    member = tarfile.TarInfo(name)
+    member.size = len(content)
+    for key, value in attributes.items():
+        setattr(member, key, value)
+    return member, io.BytesIO(content.encode())
+
+
+@pytest.fixture(scope="module")
+def small_tarball(stack, tmp_path_factory):
+    root = stack.image_dir / "promoted/default/root"
+    paths = [path.relative_to(root) for pattern in SMALL_ROOT for path in root.glob(pattern)]
+    tarball = tmp_path_factory.mktemp("image") / "small.tar"
+    subprocess.run(["tar", "-cf", tarball, "-C", f"{root}/", *paths], check=True)
+    return tarball
+
+
+@pytest.fixture
+def name():
+    return f"test-{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def image(stack):
+    return lambda *arguments, **options: stack.cordon("image", *arguments, **options)
+
+
+@pytest.fixture
+def imported(image, small_tarball, tmp_path, name):
+    """Imports the small root with more entries. Returns the finished command."""
+    def run(*entries, recipe="", flags=(), **options):
+        tarball = shutil.copy(small_tarball, tmp_path / "root fs.tar")
+        with tarfile.open(tarball, "a") as archive:
+            for member, content in entries:
+                archive.addfile(member, content)
+        (tmp_path / f"{name}.toml").write_text(recipe)
+        return image("import", tarball, "--recipe", tmp_path / f"{name}.toml", *flags, **options)
+    return run
+
+
+def listed(image, name):
+    return [i for i in json.loads(image("ls", "--json").stdout)["images"] if i["name"] == name]
+
+
+def test_an_imported_image_keeps_no_privilege_and_nothing_of_its_host(stack, image, imported, name):
+    result = imported(
+        entry("usr/bin/become-root", "#!/bin/bash\n", mode=0o6777, uid=1234),
+        entry("srv/disk", type=tarfile.BLKTYPE, devmajor=8),
+        entry("etc/shadow", "root:hash:::::::\n"), entry("etc/machine-id", "0123\n"))
+    root = stack.image_dir / "store" / result.stdout.strip() / "root"
+    program = (root / "usr/bin/become-root").stat()
+    assert (stat.S_IMODE(program.st_mode), program.st_uid) == (0o755, 0)
+    assert not any(os.path.lexists(root / p) for p in ("srv/disk", "etc/shadow", "etc/machine-id"))
+    assert "/usr/bin/become-root" in result.stderr and "/srv/disk" in result.stderr
+    [summary] = listed(image, name)
+    assert summary["packages"]["python"].startswith("3.") and not summary["promoted"]
+
+
+def test_secrets_and_malware_are_refused_by_path(stack, image, imported, name, tmp_path):
+    secret = uuid.uuid4().hex
+    (tmp_path / "secrets").mkdir()
+    (tmp_path / "secrets/crm").write_text(secret + "\n")
+    (tmp_path / "house.yar").write_text(f'rule house {{ strings: $a = "{name}" condition: $a }}')
+    result = imported(
+        entry("root/.aws/credentials", "x"), entry("srv/deploy\x1b[2J", KEY),
+        entry("usr/share/app.conf", f"token={secret}"), entry("usr/bin/tool", name),
+        flags=["--rules", tmp_path], env={"CORDON_POLICY_DIR": str(tmp_path)}, check=False)
+    assert result.returncode == 1
+    for finding in ("/root/.aws/credentials: credentials", r"/srv/deploy\x1b[2J: a private key",
+                    "/usr/share/app.conf: this host's secret 'crm'",
+                    "/usr/bin/tool: YARA rule house"):
+        assert finding in result.stderr
+    assert secret not in result.stderr
+    assert not listed(image, name) and not any((stack.image_dir / "incoming").iterdir())
+
+
+def test_a_scanner_that_is_down_refuses_the_image(image, imported, name, tmp_path):
+    (tmp_path / "defaults.toml").write_text(f'[host]\nclamd = "{tmp_path}/absent.sock"\n')
+    result = imported(env={"CORDON_POLICY_DIR": str(tmp_path)}, check=False)
+    assert "did not scan the image" in result.stderr and not listed(image, name)
+
+
+def test_links_in_a_tarball_lead_nowhere_outside_it(imported, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    (outside / "passwd").write_text("ours")
+    link = entry("etc", type=tarfile.SYMTYPE, linkname=str(outside))
+    assert "link out of the image" in imported(link, check=False).stderr
+    assert imported(link, entry("etc/planted", "x"), check=False).returncode == 1
+    assert [path.read_text() for path in outside.iterdir()] == ["ours"]
+
+
+def test_smoke_tests_run_confined_and_their_failure_refuses_the_image(image, imported, name):
+    probe = ("import os, socket; raise SystemExit(f'saw {os.getuid()} {socket.if_nameindex()[0]} "
+             "{os.path.exists(\"/var/lib/dpkg\")} {os.statvfs(\"/\").f_flag & os.ST_RDONLY}')")
+    result = imported(recipe=f"[smoke]\npython = {json.dumps(probe)}", check=False)
+    assert "language 'python' failed" in result.stderr
+    assert "saw 65534 (1, 'lo') False 1" in result.stderr
+    assert not listed(image, name)
+
+
+@pytest.mark.parametrize("text, complaint", [
+    ("pakages = []", "unknown key 'pakages'"),
+    ("\ufeffname = 'A B'\r\n", "'name' must be"),
+    ("packages = ['--help']", "'packages' must be"),
+    ("[languages.r]\nscript = '../main.R'\ncommand = ['Rscript']", "'languages' must be"),
+    ("[smoke]\nr = ''", "not under [languages]"),
+    ("packages = [", "is not TOML"),
+])
+def test_a_bad_recipe_is_named_before_any_work(image, tmp_path, text, complaint):
+    (tmp_path / "bad.toml").write_text(text)
+    result = image("build", tmp_path / "bad.toml", check=False)
+    assert result.returncode == 1 and complaint in result.stderr and "bad.toml" in result.stderr
+
+
+def test_only_root_changes_images(image):
+    assert "only root" in image("promote", "default", uid=61001, check=False).stderr
+    assert "default" in image("ls", uid=61001).stdout
+
+
+def test_promotion_rollback_pinning_and_removal(stack, image, imported, tenant, name):
+    shout = '[languages.shout]\nscript = "main.txt"\ncommand = ["bash", "-c", "echo $(<$0)!"]'
+    first = imported(entry("etc/edition", "first"), recipe=shout).stdout.strip()
+    second = imported(entry("etc/edition", "second")).stdout.strip()
+    user = tenant(f'image = "{name}"')
+    client = user.client()
+
+    def edition():
+        return client.run("echo $(</etc/edition)", language="bash").get("stdout")
+
+    assert not edition()  # built, but not promoted
+    image("promote", first[:8])
+    assert edition() == "first\n"
+    assert client.run("hello", language="shout")["stdout"] == "hello!\n"
+
+    running = client.start("import time\nwhile True:\n"
+                           "    print(open('/etc/edition').read(), flush=True); time.sleep(0.1)")
+
+    def printed():
+        return client.call("get_job", job_id=running, wait_seconds=0).get("stdout", "").split()
+
+    wait_until(printed, "the job to start")
+    image("promote", second)
+    assert edition() == "second\n"
+    assert "in use by a sandbox" in image("rm", first, check=False).stderr
+    assert user.policy_file in image("rm", second, check=False).stderr
+    so_far = len(printed())
+    wait_until(lambda: len(printed()) > so_far, "the job to go on")
+    assert set(printed()) == {"first"}
+    client.call("cancel_job", job_id=running)
+
+    image("rollback", name)
+    assert edition() == "first\n"
+    user.set_policy(f'image = "{second}"')
+    assert edition() == "second\n"
+
+    unused = imported(entry("etc/edition", "third")).stdout.strip()
+    image("rm", unused)
+    assert {i["digest"] for i in listed(image, name)} == {first, second}
