@@ -38,6 +38,10 @@ cli_dep = declare_dependency(
 executable(
   'cordon',
   'audit.cpp',
+  'doctor.cpp',
+  'doctor_host.cpp',
+  'doctor_installation.cpp',
+  'doctor_jobs.cpp',
   'image.cpp',
   'main.cpp',
   'mcp.cpp',
@@ -50,4 +54,9 @@ executable(
   'stored.cpp',
   dependencies: [cli_dep, egress_rules_dep, tenancy_dep, toml_dep],
   install: true,
+)
+install_data(
+  'completion.bash',
+  rename: 'cordon',
+  install_dir: get_option('datadir') / 'bash-completion/completions',
 )

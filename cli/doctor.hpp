@@ -1,0 +1,28 @@
+// The checks of `cordon doctor`.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace cordon::cli {
+
+enum class Health { ok, warning, failed };
+
+struct Finding {
+    std::string check;
+    Health health = Health::ok;
+    std::string detail;
+    std::string remedy;  // empty only if all is well
+};
+using Findings = std::vector<Finding>;
+
+// The kernel and its settings.
+Findings check_host();
+
+// The sockets, the policy and the images that it names.
+Findings check_installation();
+
+// Runs real jobs as the caller, which try the controls from inside.
+Findings check_jobs(const std::string& workspace);
+
+}  // namespace cordon::cli

@@ -1,0 +1,76 @@
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <filesystem>
+#include <set>
+
+#include "cli/doctor.hpp"
+#include "cli/places.hpp"
+#include "common/egress/rules.hpp"
+#include "common/policy/policy.hpp"
+
+namespace cordon::cli {
+namespace {
+
+struct Socket {
+    const char* name;
+    mode_t mode;
+};
+
+Finding check_sockets() {
+    for (const auto [name, mode] :
+         {Socket{"broker", 0666}, {"spawn", 0660}, {"collect", 0660}, {"egress", 0600}}) {
+        const std::string path = socket_path(name);
+        struct stat facts {};
+        if (::stat(path.c_str(), &facts) < 0 || !S_ISSOCK(facts.st_mode)) {
+            return {"sockets", Health::failed, "there is no socket at " + path,
+                    std::filesystem::exists("/run/systemd/system")
+                        ? fmt::format("Run `sudo systemctl enable --now cordon-{}d`.", name)
+                        : "Cordon needs systemd to run as process 1, and here it does not."};
+        }
+        if (facts.st_uid != 0 || (facts.st_mode & ALLPERMS) != mode) {
+            return {"sockets", Health::failed,
+                    fmt::format("{} should be root's, with mode {:04o}", path, mode),
+                    fmt::format("Run `sudo systemctl restart cordon-{0}d.socket`; if that does not "
+                                "help, `sudo systemctl revert cordon-{0}d.socket`.",
+                                name)};
+        }
+    }
+    return {"sockets", Health::ok, "all four are there, with the right modes"};
+}
+
+Finding check_image(const std::string& name) {
+    const std::filesystem::path entry = image_directory() + "/promoted/" + name;
+    if (!exists(entry / "manifest.json")) {
+        return {"image", Health::failed, fmt::format("'{}' is not promoted", name),
+                name == "default"
+                    ? "Run `sudo cordon image build --promote`."
+                    : "Build or import it, and run `sudo cordon image promote`; or change `image` "
+                      "in the policy."};
+    }
+    const std::string digest = read_symlink(entry).filename();
+    return {"image", Health::ok, fmt::format("'{}' is {:.12}", name, digest)};
+}
+
+}  // namespace
+
+Findings check_installation() {
+    Findings findings{check_sockets()};
+    std::set<std::string> images;
+    try {
+        const Policy policy = load_policy(policy_directory());
+        egress::check_policy(policy);
+        findings.push_back(
+            {"policy", Health::ok, fmt::format("valid; tenant files: {}", policy.tenants.size())});
+        images.insert(policy.defaults->image);
+        for (const auto& [name, tenant] : policy.tenants) images.insert(tenant->image);
+    } catch (const std::exception& error) {
+        findings.push_back({"policy", Health::failed, error.what(),
+                            "Mend that file, and run `sudo cordon policy reload`. Until then, a "
+                            "daemon that restarts will not come up."});
+    }
+    for (const std::string& image : images) findings.push_back(check_image(image));
+    return findings;
+}
+
+}  // namespace cordon::cli
