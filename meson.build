@@ -52,6 +52,7 @@ subdir('cli')
 subdir('policy')
 subdir('image')
 subdir('units')
+subdir('docs')
 
 subdir('tests/unit')
 subdir('tests/fuzz')

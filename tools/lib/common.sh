@@ -1,6 +1,7 @@
 # shellcheck shell=bash disable=SC2034  # the scripts that source this use its variables
 # What every script in tools/ starts with.
 
+shopt -s inherit_errexit
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 cache=${CORDON_DEV_CACHE:-/var/cache/cordon-dev}
 build=${CORDON_BUILD_DIR:-$top/build}

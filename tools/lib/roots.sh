@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154  # common.sh sets top and cache
-# The two cached file systems of a throwaway Cordon: the host it boots on, and its default image.
+# The file systems that are built once and cached outside the checkout.
 
 # Sets image_cache to an image directory in which `default` is promoted.
 prepare_image() {
@@ -37,4 +37,18 @@ build_clean_root() {
     unshare --mount mmdebstrap --mode=root --variant=essential --components="$components" \
         --dpkgopt='path-exclude=/usr/share/'{doc,man,locale}'/*' \
         --include="${packages[*]}" "$VERSION_CODENAME" "$1"
+}
+
+# debian_root SUITE DEPENDENCIES: prints the path of a minimal Debian that satisfies them.
+debian_root() {
+    local path
+    path=$cache/$1-$(cache_key <<<"$2")
+    cached "$path" build_debian_root "$@"
+    echo "$path"
+}
+
+build_debian_root() {
+    say "building a root of Debian $1 (once)"
+    unshare --mount mmdebstrap --mode=root --variant=apt \
+        --customize-hook="chroot \"\$1\" apt-get satisfy -y -qq '$2'" "$1" "$3"
 }

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import unittest
 import uuid
 from pathlib import Path
 
@@ -49,6 +50,8 @@ class Stack:
         self._uids = itertools.count(62000)
 
     def start(self):
+        if os.environ.get("CORDON_STACK_PID") == "1":
+            raise unittest.SkipTest("needs a throwaway stack, and this run tests an installed one")
         self._process = subprocess.Popen(
             [*self._command, "--", sys.executable, "-c", _HOLD],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
