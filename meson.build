@@ -47,6 +47,7 @@ subdir('collectd')
 subdir('egressd')
 subdir('spawnd')
 subdir('worker')
+subdir('microvm')
 
 subdir('cli')
 subdir('policy')

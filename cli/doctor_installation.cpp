@@ -52,6 +52,27 @@ Finding check_image(const std::string& name) {
     return {"image", Health::ok, fmt::format("'{}' is {:.12}", name, digest)};
 }
 
+Finding check_isolation(const std::string& who, const TenantPolicy& tenant) {
+    if (tenant.isolation == "namespace") return {"isolation", Health::ok, who + ": namespace"};
+    const std::string level = fmt::format("{}: microvm with {}", who, tenant.accelerator);
+    const std::filesystem::path entry = image_directory() + "/promoted/" + tenant.image;
+    if (!exists(entry / "microvm")) {
+        const std::string digest = weakly_canonical(entry).filename();
+        return {"isolation", Health::failed, level + ", but its image is not packed",
+                fmt::format("Install cordon-microvm, and run `sudo cordon image pack {:.12}`.",
+                            digest)};
+    }
+    if (tenant.accelerator == "tcg") {
+        return {"isolation", Health::warning, level + ", which is no security boundary",
+                "Outside tests, set `accelerator = \"kvm\"`."};
+    }
+    if (!std::filesystem::exists("/sys/class/misc/kvm")) {
+        return {"isolation", Health::failed, level + ", which this host lacks",
+                "Turn on virtualization in the firmware, or nested virtualization for this VM."};
+    }
+    return {"isolation", Health::ok, level + "; run this as one of its users to try a guest"};
+}
+
 }  // namespace
 
 Findings check_installation() {
@@ -63,7 +84,13 @@ Findings check_installation() {
         findings.push_back(
             {"policy", Health::ok, fmt::format("valid; tenant files: {}", policy.tenants.size())});
         images.insert(policy.defaults->image);
-        for (const auto& [name, tenant] : policy.tenants) images.insert(tenant->image);
+        findings.push_back(check_isolation("by default", *policy.defaults));
+        for (const auto& [name, tenant] : policy.tenants) {
+            images.insert(tenant->image);
+            if (tenant->isolation == "namespace" && policy.defaults->isolation == "namespace")
+                continue;
+            findings.push_back(check_isolation("tenant " + name, *tenant));
+        }
     } catch (const std::exception& error) {
         findings.push_back({"policy", Health::failed, error.what(),
                             "Mend that file, and run `sudo cordon policy reload`. Until then, a "

@@ -16,6 +16,12 @@ struct statfs room_in(const Fd& directory) {
     return facts;
 }
 
+std::uint8_t read_guest_gauges(const std::optional<Fd>& file) {
+    std::uint8_t bits = 0;
+    if (file) check(::pread(file->get(), &bits, 1, 0), "read a guest's gauges");
+    return bits;
+}
+
 }  // namespace
 
 void note_limit(Outcome& outcome, const std::string& limit, double value) {
@@ -36,18 +42,25 @@ void Gauges::read(Outcome& outcome, Clock::duration wall_time) {
     };
     outcome.usage.wall_us = microseconds(wall_time);
 
+    const std::uint8_t guest = read_guest_gauges(worker_.descriptors().guest_gauges);
     const struct statfs output = room_in(worker_.descriptors().output_directory);
     const struct statfs scratch = room_in(worker_.descriptors().scratch_directory);
-    gauge(output.f_bavail == 0, "output", limits_.output, JobStatus::output_limit);
-    gauge(output.f_ffree == 0, "output_files", limits_.output_files, JobStatus::output_limit);
-    gauge(scratch.f_bavail == 0, "scratch", limits_.scratch, JobStatus::ok);
-    gauge(scratch.f_ffree == 0, "scratch_files", limits_.scratch_files, JobStatus::ok);
+    gauge(output.f_bavail == 0 || (guest & guest_output) != 0, "output", limits_.output,
+          JobStatus::output_limit);
+    gauge(output.f_ffree == 0 || (guest & guest_output_files) != 0, "output_files",
+          limits_.output_files, JobStatus::output_limit);
+    gauge(scratch.f_bavail == 0 || (guest & guest_scratch) != 0, "scratch", limits_.scratch,
+          JobStatus::ok);
+    gauge(scratch.f_ffree == 0 || (guest & guest_scratch_files) != 0, "scratch_files",
+          limits_.scratch_files, JobStatus::ok);
 
     latest_ = worker_.cgroup().counters();
     outcome.usage.cpu_us = latest_.cpu_us - before_.cpu_us;
     outcome.usage.peak_memory_bytes = latest_.peak_memory;
-    gauge(latest_.oom_kills > 0, "memory", limits_.memory, JobStatus::memory_limit);
-    gauge(latest_.refused_forks > 0, "processes", limits_.processes, JobStatus::ok);
+    gauge(latest_.oom_kills > 0 || (guest & guest_memory) != 0, "memory", limits_.memory,
+          JobStatus::memory_limit);
+    gauge(latest_.refused_forks > 0 || (guest & guest_processes) != 0, "processes",
+          limits_.processes, JobStatus::ok);
     gauge(latest_.throttled_periods - before_.throttled_periods >= throttled_periods_to_report,
           "cpus", limits_.cpus, JobStatus::ok);
     // The kernel does not count the time that it held reads back; a second's worth suggests it did.

@@ -101,6 +101,7 @@ void Job::exited(JobExited exit) {
     Outcome& outcome = ending_.outcome;
     phase_began_ += std::chrono::microseconds{exit.teardown_us};
     gauges_->read(outcome, Clock::now() - phase_began_);
+    if (!exit.fault.empty() && outcome.status != JobStatus::memory_limit) return fail(exit.fault);
     if (!gauges_->only_init_is_left()) throw std::runtime_error{"a process outlived its job"};
 
     if (WIFSIGNALED(exit.wait_status)) {

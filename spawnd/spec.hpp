@@ -2,7 +2,9 @@
 
 #include <string>
 
+#include "common/paths.hpp"
 #include "common/policy/policy.hpp"
+#include "common/protocol/sandbox.hpp"
 
 namespace cordon::spawnd {
 
@@ -12,10 +14,20 @@ struct SandboxSpec {
     std::string image;  // its directory in the store, so that a promotion makes a new spec
     Limits limits;
     bool proxy = false;
+    std::string accelerator;  // of the microVM; empty if there is none
+    [[nodiscard]] bool is_microvm() const { return !accelerator.empty(); }
     bool operator==(const SandboxSpec&) const = default;
 };
 
+inline std::string shim_path() {
+    return std::string{paths::libexec} + "/cordon-microvm-shim";
+}
+
 // Throws Refusal.
 SandboxSpec spec_for(const Policy& policy, const std::string& tenant);
+
+// What binds the worker's processes on this host. With a microVM those are the VMM and its shim.
+Limits host_limits(const SandboxSpec& spec);
+std::optional<GuestPlan> guest_plan(const SandboxSpec& spec);
 
 }  // namespace cordon::spawnd

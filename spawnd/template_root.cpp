@@ -26,11 +26,13 @@ void bind_read_only(const std::string& source, const std::string& place, std::ui
 
 // Done before the user namespace exists, so that the kernel locks these mounts against it.
 void enter_image(const SandboxSpec& spec) {
-    const std::string root = spec.image + "/root";
+    const std::string root = spec.image + (spec.is_microvm() ? "/microvm" : "/root");
     check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make mounts private");
     bind_read_only(root, root, MOUNT_ATTR_NODEV);
     check(::chdir(root.c_str()), "enter the image");
     bind_read_only(paths::sandbox_files, "opt/cordon", MOUNT_ATTR_NODEV);
+    if (spec.is_microvm()) bind_read_only("/usr", "usr", MOUNT_ATTR_NODEV);
+    if (spec.accelerator == "kvm") bind_read_only("/dev/cordon/kvm", "dev/kvm", MOUNT_ATTR_NOEXEC);
     for (const std::string device : {"null", "zero", "full", "random", "urandom", "tty"}) {
         bind_read_only("/dev/" + device, "dev/" + device, MOUNT_ATTR_NOEXEC);
     }
@@ -62,7 +64,8 @@ void enter_user_namespace(std::uint32_t uid) {
         const std::array<char*, 1> no_environment{};
         ::execle("/opt/cordon/template-init", "template-init",
                  std::to_string(spec.limits.cpus).c_str(), spec.proxy ? "proxy" : "offline",
-                 nullptr, no_environment.data());
+                 spec.is_microvm() ? shim_path().c_str() : "python", nullptr,
+                 no_environment.data());
         throw_errno("run template-init");
     } catch (const std::exception& error) {
         send(spawnd, TemplateEntered{error.what()});

@@ -78,7 +78,8 @@ Worker::~Worker() {
 }
 
 void Worker::start() {
-    deadline_ = Source::after(source_->has_forked ? 20s : 300s, [this] {
+    const bool imports = !source_->has_forked || source_->spec().is_microvm();
+    deadline_ = Source::after(imports ? 300s : 20s, [this] {
         if (link_ && !init_) source_->fail("the template does not answer");
         fail("a sandbox was not ready in time");
     });
@@ -107,7 +108,7 @@ void Worker::enter_scope(WorkerStarted started) {
 void Worker::prepare(Result<Done> scope_started) {
     reply_of(std::move(scope_started));
     cgroup_.emplace(scope(), *job_);
-    const Limits& limits = source_->spec().limits;
+    const Limits limits = host_limits(source_->spec());
     link_->call(PrepareWorker{.init_uid = source_->init_uid(),
                               .job_uid = uid_,
                               .input_mount = input_mount(staging_.value()),
@@ -115,7 +116,8 @@ void Worker::prepare(Result<Done> scope_started) {
                               .scratch = scratch_size(limits),
                               .open_files = limits.open_files,
                               .file_size = limits.file_size,
-                              .proxy = source_->spec().proxy},
+                              .proxy = source_->spec().proxy,
+                              .guest = guest_plan(source_->spec())},
                 step(&Worker::verify));
 }
 
@@ -131,12 +133,13 @@ void Worker::verify(Result<WorkerReady> prepared) {
 
 Scope Worker::scope() const {
     const SandboxSpec& spec = source_->spec();
+    const Limits limits = host_limits(spec);
     return {.name = fmt::format("cordon-job-{}.scope", uid_),
             .tenant = spec.tenant,
-            .cpus = spec.limits.cpus,
-            .memory = spec.limits.memory,
-            .processes = spec.limits.processes,
-            .io = spec.limits.io};
+            .cpus = limits.cpus,
+            .memory = limits.memory,
+            .processes = limits.processes,
+            .io = limits.io};
 }
 
 void Worker::fail(const std::string& reason) {

@@ -11,7 +11,7 @@ job_filter = custom_target(
   capture: true,
 )
 
-shared_module(
+confine_module = shared_module(
   'confine',
   'confine/confine.cpp',
   'confine/fork_server.cpp',
@@ -39,7 +39,7 @@ static_base_dep = declare_dependency(
 )
 foreach name, sources : {
   'template-init': ['init/template_init.cpp'],
-  'job-init': ['init/job_init.cpp', 'init/furnish.cpp', 'init/outputs.cpp'],
+  'job-init': ['init/job_init.cpp', 'init/furnish.cpp', 'init/outputs.cpp', 'init/shim.cpp'],
 }
   executable(
     name,

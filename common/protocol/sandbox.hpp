@@ -32,14 +32,37 @@ struct TmpfsSize {
     CORDON_FIELDS(bytes, inodes)
 };
 
+// For a microVM: its shape, and the limits that its kernel is to put on the job.
+struct GuestPlan {
+    std::string accelerator;
+    std::uint64_t ram = 0;
+    double cpus = 0;
+    std::uint64_t memory = 0;
+    std::uint64_t processes = 0;
+    std::uint64_t open_files = 0;
+    std::uint64_t file_size = 0;
+    CORDON_FIELDS(accelerator, ram, cpus, memory, processes, open_files, file_size)
+};
+
+// The limits that a guest says its job has hit: the bits of the one byte in `guest_gauges`.
+enum GuestGauge : std::uint8_t {
+    guest_memory = 1,
+    guest_processes = 2,
+    guest_scratch = 4,
+    guest_scratch_files = 8,
+    guest_output = 16,
+    guest_output_files = 32,
+};
+
 struct WorkerReady {
     Fd standard_output;
     Fd standard_error;
     Fd output_directory;
     Fd scratch_directory;
     std::optional<Fd> proxy_listener;
+    std::optional<Fd> guest_gauges;
     CORDON_FIELDS(standard_output, standard_error, output_directory, scratch_directory,
-                  proxy_listener)
+                  proxy_listener, guest_gauges)
 };
 
 // To init, once both processes are in their scope.
@@ -54,7 +77,9 @@ struct PrepareWorker {
     std::uint64_t open_files = 0;
     std::uint64_t file_size = 0;
     bool proxy = false;
-    CORDON_FIELDS(init_uid, job_uid, input_mount, output, scratch, open_files, file_size, proxy)
+    std::optional<GuestPlan> guest;
+    CORDON_FIELDS(init_uid, job_uid, input_mount, output, scratch, open_files, file_size, proxy,
+                  guest)
 };
 
 struct ReleaseJob {
@@ -70,7 +95,8 @@ struct JobExited {
     std::uint64_t teardown_us = 0;  // since the main process ended
     bool writer_killed = false;
     std::optional<Fd> value;
-    CORDON_FIELDS(wait_status, teardown_us, writer_killed, value)
+    std::string fault;  // why a microVM did not see its job through, in init's words
+    CORDON_FIELDS(wait_status, teardown_us, writer_killed, value, fault)
 };
 
 }  // namespace cordon

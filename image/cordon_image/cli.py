@@ -62,6 +62,10 @@ def _parser() -> argparse.ArgumentParser:
     promote = command("promote", "let new jobs use an image")
     promote.add_argument("image", help=image_help)
     promote.add_argument("--as", dest="name", type=_name, help="promote it under another name")
+    pack = command("pack", "make an image fit for microVMs, or renew its guests' kernel")
+    pack.add_argument("image", help=image_help)
+    pack.add_argument("--kernel", type=Path, metavar="DEB",
+                      help="a Debian kernel package (default: download the current cloud kernel)")
     command("rollback", "undo the last promotion of a name").add_argument("name", type=_name)
     command("rm", "delete an image that nothing uses").add_argument("image", help=image_help)
     return parser
@@ -94,6 +98,8 @@ def _change(store: Store, options: argparse.Namespace) -> Manifest:
     match options.command:
         case "promote":
             return commands.promote(store, options.image, options.name)
+        case "pack":
+            return commands.pack(store, options.image, options.kernel)
         case "rollback":
             return commands.roll_back(store, options.name)
         case "rm":

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import policy
+from . import microvm, policy
 from .finish import finish
 from .host import ImageError, report
 from .manifest import Manifest, describe
@@ -23,6 +23,7 @@ def summarize(store: Store, manifest: Manifest) -> Summary:
     return manifest | {
         "promoted": bool(entries),
         "promoted_as": [entry for entry in entries if entry != manifest["digest"]],
+        "packed": microvm.is_packed(store.root_of(manifest["digest"])),
     }
 
 
@@ -46,9 +47,28 @@ def admit(store: Store, recipe: Recipe, make_root: Callable[[Path], None], rules
     return manifest
 
 
+def pack(store: Store, reference: str, kernel_package: Path | None) -> Manifest:
+    manifest = store.find(reference)
+    root = store.root_of(manifest["digest"])
+    with store.workspace() as workspace:
+        packed = microvm.pack(root, kernel_package, workspace)
+        with store.changing():
+            microvm.install(packed, root)
+    return manifest
+
+
+def _pack_like_predecessor(store: Store, manifest: Manifest, name: str) -> None:
+    """Or a promotion would stop the jobs of every tenant that has microVMs."""
+    if (microvm.is_packed(store.promoted_root(name))
+            and not microvm.is_packed(store.root_of(manifest["digest"]))):
+        pack(store, manifest["digest"], None)
+
+
 def promote(store: Store, reference: str, name: str | None) -> Manifest:
+    successor = store.find(reference)
+    _pack_like_predecessor(store, successor, name or successor["name"])
     with store.changing():
-        manifest = store.find(reference)
+        manifest = store.find(successor["digest"])
         store.promote(manifest["digest"], name or manifest["name"])
     return manifest
 
@@ -61,10 +81,10 @@ def roll_back(store: Store, name: str) -> Manifest:
 
 
 def _process_in(root: Path) -> str | None:
-    wanted = root.stat()
+    places = [place.stat() for place in (root, microvm.directory(root)) if place.exists()]
     for link in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # it ended meanwhile
-            if os.path.samestat((link / "root").stat(), wanted):
+            if any(os.path.samestat((link / "root").stat(), place) for place in places):
                 return link.name
     return None
 

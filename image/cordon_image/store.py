@@ -64,6 +64,9 @@ class Store:
     def root_of(self, digest: str) -> Path:
         return self._images / digest / "root"
 
+    def promoted_root(self, name: str) -> Path:
+        return self._promoted / name / "root"
+
     def manifests(self) -> list[Manifest]:
         """Oldest first."""
         paths = sorted(self._images.glob("*/manifest.json"), key=lambda p: p.stat().st_mtime_ns)

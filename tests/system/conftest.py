@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from harness import MockBroker, Stack
 from harness.egress_lab import Lab
+from harness.microvm_host import MicrovmHost
 
 
 @pytest.fixture(scope="session")
@@ -80,6 +81,12 @@ def mock_broker(open_dir):
     """Pass its `env` to stack.cordon() or stack.client()."""
     with MockBroker(open_dir / "mock.sock") as broker:
         yield broker
+
+
+@pytest.fixture(scope="session")
+def microvm_host():
+    with MicrovmHost() as started:
+        yield started
 
 
 @pytest.hookimpl(hookwrapper=True)

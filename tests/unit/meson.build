@@ -9,6 +9,7 @@ doctest_dep = declare_dependency(
 subdir('collectd')
 subdir('common')
 subdir('inspector')
+subdir('microvm')
 subdir('egress')
 subdir('broker')
 subdir('cli')

@@ -6,7 +6,9 @@ mapfile -t build_packages < <(sed -nE '/^Build-Depends:/,/^[A-Z]/ { /debhelper/d
     "$top/debian/control")
 build_packages+=(g++ ninja-build ccache python3)
 stack_packages=(mmdebstrap debian-archive-keyring util-linux mount yara)
-test_packages=(clamav-daemon clamdscan python3-pytest python3-jsonschema iproute2 openssl procps)
+test_packages=(
+    clamav-daemon clamdscan erofs-utils python3-pytest python3-jsonschema iproute2 openssl procps
+)
 lint_packages=(clang-format clang-tidy shellcheck flake8 mypy git)
 
 # What an installed Cordon may rely on: tools/with-stack boots a system that has nothing else.

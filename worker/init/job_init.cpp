@@ -19,6 +19,7 @@
 #include "worker/confine/handshake.hpp"
 #include "worker/init/furnish.hpp"
 #include "worker/init/outputs.hpp"
+#include "worker/init/shim.hpp"
 
 namespace cordon::worker {
 namespace {
@@ -75,7 +76,8 @@ void drop_privileges(const PrepareWorker& plan) {
     check(::setresuid(plan.init_uid, plan.job_uid, plan.init_uid), "drop the uid");
 }
 
-void prepare(const Fd& spawnd, const Fd& job) {
+// Returns whether the job process is a microVM's shim.
+bool prepare(const Fd& spawnd, const Fd& job) {
     std::optional<Packet> request = receive_packet(spawnd);
     if (!request) ::_exit(EXIT_SUCCESS);
     const std::uint32_t serial = request->serial;
@@ -88,7 +90,9 @@ void prepare(const Fd& spawnd, const Fd& job) {
         if (plan.proxy) ready.proxy_listener = listen_as_proxy();
         confine_job(job, plan, ready);
         drop_privileges(plan);
+        if (plan.guest) ready.guest_gauges = ask(job, BootGuest{*plan.guest, plan.proxy}).gauges;
         send_packet(spawnd, encode(std::move(ready), reply_kind, serial));
+        return plan.guest.has_value();
     } catch (const std::exception& error) {
         send_packet(spawnd, encode(Failure{"unavailable", error.what()}, failure_kind, serial));
         throw;
@@ -156,10 +160,12 @@ void run() {
     const Fd job{job_socket_number};
 
     send(spawnd, WorkerStarted{open_process(::getpid()), open_process(job_pid)});
-    prepare(spawnd, job);
+    const bool has_guest = prepare(spawnd, job);
     await(spawnd, job);
     release(receive<ReleaseJob>(spawnd).program, job);
-    send(spawnd, finish(await_main_process(spawnd)));
+    JobExited report = finish(await_main_process(spawnd));
+    if (has_guest) take_guests_ending(job, report);
+    send(spawnd, std::move(report));
     receive_packet(spawnd);  // stay, or the cgroup would go before spawnd has read its counters
 }
 

@@ -1,7 +1,7 @@
 // PID 1 above a template. It builds the environment that every job inherits, starts the template,
 // and stays: the kernel would kill all of the template's running jobs with it.
 //
-// Usage: template-init CPUS proxy|offline
+// Usage: template-init CPUS proxy|offline python|PROGRAM
 
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -73,6 +73,10 @@ void run(const std::vector<std::string>& arguments) {
     if (arguments.at(2) == "proxy") announce_proxy();
 
     if (check(::fork(), "fork") == 0) {
+        if (const std::string& program = arguments.at(3); program != "python") {
+            ::execl(program.c_str(), program.c_str(), nullptr);
+            throw_errno("run", program);
+        }
         ::execlp("python3", "python3", "/opt/cordon/python/template.py", nullptr);
         throw_errno("run the image's python3");
     }

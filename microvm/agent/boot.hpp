@@ -1,0 +1,20 @@
+// What a guest's PID 1 must do before it can make a sandbox.
+#pragma once
+
+#include "common/fd.hpp"
+
+namespace cordon::microvm {
+
+// The image appears as `root` in this directory, as in the host's store.
+inline constexpr const char* image_directory = "/image";
+// Takes whatever the template prints.
+inline constexpr const char* log_file = "/log";
+
+// Mounts the kernel's file systems, loads its drivers, and returns the channel to the shim.
+Fd boot();
+void mount_image();
+
+void mount_new(const char* source, const char* place, const char* type, unsigned long flags = 0,
+               const char* options = "");
+
+}  // namespace cordon::microvm

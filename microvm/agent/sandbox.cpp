@@ -1,0 +1,85 @@
+#include "microvm/agent/sandbox.hpp"
+
+#include <sys/stat.h>
+#include <sys/statfs.h>
+
+#include "common/channel.hpp"
+#include "common/io.hpp"
+#include "microvm/agent/boot.hpp"
+#include "spawnd/process.hpp"
+#include "spawnd/template_root.hpp"
+
+namespace cordon::microvm {
+namespace {
+
+using spawnd::number_after;
+using spawnd::read_text;
+using spawnd::write_text;
+
+const std::string cgroup = "/sys/fs/cgroup/job/";
+
+std::string pid_of(const Fd& process) {
+    const std::string facts = read_text("/proc/self/fdinfo/" + std::to_string(process.get()));
+    return std::to_string(number_after(facts, "\nPid:"));
+}
+
+Fd start_template(const Furnish& order, std::uint32_t uid) {
+    auto [ours, theirs] = packet_socket_pair();
+    const spawnd::SandboxSpec spec{
+        .image = image_directory, .limits = {.cpus = order.plan.cpus}, .proxy = order.proxy};
+    const Fd process = spawnd::fork_template(spec, uid, theirs);
+    theirs.reset();
+
+    const auto entered = receive<spawnd::TemplateEntered>(ours);
+    if (!entered.fault.empty()) throw std::runtime_error{entered.fault};
+    const std::string next = std::to_string(uid + 1);
+    const std::string map = "0 " + std::to_string(uid) + " 1\n" + next + " " + next + " 2\n";
+    write_text("/proc/" + pid_of(process) + "/uid_map", map);
+    write_text("/proc/" + pid_of(process) + "/gid_map", map);
+    send(ours, spawnd::TemplateMayStart{});
+    return std::move(ours);
+}
+
+void limit(const WorkerStarted& worker, const GuestPlan& plan) {
+    write_text("/sys/fs/cgroup/cgroup.subtree_control", "+memory +pids");
+    check(::mkdir(cgroup.c_str(), 0755), "make the job's cgroup");
+    write_text(cgroup + "memory.max", std::to_string(plan.memory));
+    write_text(cgroup + "pids.max", std::to_string(plan.processes));
+    write_text(cgroup + "cgroup.procs", pid_of(worker.init));
+    write_text(cgroup + "cgroup.procs", pid_of(worker.job));
+}
+
+unsigned read_room(const Fd& tmpfs, GuestGauge bytes, GuestGauge files) {
+    struct statfs facts {};
+    check(::fstatfs(tmpfs.get(), &facts), "examine a tmpfs");
+    return (facts.f_bavail == 0 ? bytes : 0) | (facts.f_ffree == 0 ? files : 0);
+}
+
+}  // namespace
+
+Sandbox::Sandbox(const Furnish& order, Fd input_mount)
+    : template_{start_template(order, order.job_uid - 2)} {
+    Fd theirs;
+    std::tie(init_, theirs) = packet_socket_pair();
+    send(template_, ForkWorker{std::move(theirs)});
+    limit(receive<WorkerStarted>(init_), order.plan);
+    ready_ = ask(init_, PrepareWorker{.init_uid = order.job_uid - 1,
+                                      .job_uid = order.job_uid,
+                                      .input_mount = std::move(input_mount),
+                                      .output = order.output,
+                                      .scratch = order.scratch,
+                                      .open_files = order.plan.open_files,
+                                      .file_size = order.plan.file_size,
+                                      .proxy = order.proxy});
+}
+
+std::uint8_t Sandbox::read_gauges() const {
+    unsigned gauges = read_room(ready_.output_directory, guest_output, guest_output_files) |
+                      read_room(ready_.scratch_directory, guest_scratch, guest_scratch_files);
+    if (number_after(read_text(cgroup + "memory.events"), "\noom_kill ") > 0)
+        gauges |= guest_memory;
+    if (number_after(read_text(cgroup + "pids.events"), "max") > 0) gauges |= guest_processes;
+    return static_cast<std::uint8_t>(gauges);
+}
+
+}  // namespace cordon::microvm

@@ -1,0 +1,82 @@
+"""Real guests that are booted early, crash or are killed. Run them with tools/test-microvm."""
+
+import os
+import re
+
+import pytest
+from harness import wait_until
+from harness.microvm_host import PATIENCE, run
+
+pytestmark = pytest.mark.slow
+
+BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
+
+
+def assert_failed(host, job, cause):
+    assert (job["status"], job.get("artifacts", [])) == ("sandbox_error", []), job
+    assert cause in job["hint"]
+    host.await_nothing_left()
+
+
+def test_a_guest_panic(microvm_host):
+    panic_when_memory_runs_out = """
+import os, sys
+sys.argv[sys.argv.index("-append") + 1] += " sysctl.vm.panic_on_oom=2"
+os.execv(REAL_QEMU, sys.argv)
+"""
+    with (microvm_host.in_place_of_qemu(panic_when_memory_runs_out),
+          microvm_host.user('limits.memory = "32MiB"') as client):
+        job = run(client, "open('half.csv', 'w').close(); print('began'); b'x' * (64 << 20)")
+    assert_failed(microvm_host, job, "kernel crashed")
+
+
+def test_a_killed_vmm(microvm_host):
+    with microvm_host.user() as client:
+        job_id = client.start("echo began; sleep 999", language="bash")
+        wait_until(lambda: client.call("get_job", job_id=job_id, wait_seconds=1).get("stdout"),
+                   "the job to begin", timeout=PATIENCE)
+        [vmm] = microvm_host.vmms()
+        microvm_host.inside("sh", "-c", f"kill -KILL {vmm}")
+        job = client.finish(job_id)
+    assert job["stdout"] == "began\n"
+    assert_failed(microvm_host, job, "QEMU process was killed")
+
+
+def test_a_kernel_that_hangs_under_kvm_is_given_up(microvm_host):
+    with (microvm_host.in_place_of_qemu("import time; time.sleep(9999)"),
+          microvm_host.user(isolation='isolation = "microvm"') as client):
+        job = run(client, "print('ran')")
+    assert_failed(microvm_host, job, 'accelerator "kvm": its kernel was not up in 10 s')
+
+
+def test_by_default_a_job_gets_kvm_or_is_refused(microvm_host):
+    with microvm_host.user(isolation='isolation = "microvm"') as client:
+        job = run(client, "grep -c 'model name.*Westmere' /proc/cpuinfo; uname -r", language="bash")
+    if job["status"] == "sandbox_error":
+        return assert_failed(microvm_host, job, 'accelerator "kvm"')
+    emulated_cpus, release = job["stdout"].split()
+    assert emulated_cpus == "0" and release != os.uname().release
+
+
+def test_guests_boot_ahead_of_demand_and_serve_one_job(microvm_host):
+    def await_ready_guest():
+        wait_until(lambda: re.search(r"^cordon_\w*ready\w* 1$",
+                                     microvm_host.cordon("metrics").stdout, re.MULTILINE),
+                   "a guest to be ready", timeout=PATIENCE)
+        [vmm] = microvm_host.vmms()
+        return vmm
+
+    microvm_host.keep_ready(1)
+    try:
+        with microvm_host.user() as client:
+            waiting = await_ready_guest()
+            first = run(client, BOOT_ID, language="bash")
+            wait_until(lambda: waiting not in microvm_host.vmms(), "the used guest to be gone")
+            await_ready_guest()
+            second = run(client, BOOT_ID, language="bash")
+        assert (first["status"], second["status"]) == ("ok", "ok")
+        assert first["stdout"] != second["stdout"]
+    finally:
+        microvm_host.keep_ready(0)
+        microvm_host.kill("spawnd")
+    microvm_host.await_nothing_left()
