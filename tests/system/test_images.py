@@ -99,10 +99,23 @@ def test_secrets_and_malware_are_refused_by_path(stack, image, imported, name, t
     assert not listed(image, name) and not any((stack.image_dir / "incoming").iterdir())
 
 
-def test_a_scanner_that_is_down_refuses_the_image(image, imported, name, tmp_path):
-    (tmp_path / "defaults.toml").write_text(f'[host]\nclamd = "{tmp_path}/absent.sock"\n')
-    result = imported(env={"CORDON_POLICY_DIR": str(tmp_path)}, check=False)
-    assert "did not scan the image" in result.stderr and not listed(image, name)
+def test_clamd_is_asked_and_refuses_the_image_when_down(image, imported, name, open_dir):
+    socket = open_dir / "clamd.sock"
+    (open_dir / "defaults.toml").write_text(f'[host]\nclamd = "{socket}"\n')
+    policy = {"env": {"CORDON_POLICY_DIR": str(open_dir)}, "check": False}
+    assert "did not scan the image" in imported(**policy).stderr
+
+    (open_dir / "test.ndb").write_text(f"Image.MadeUp:0:*:{name.encode().hex()}\n")
+    settings = open_dir / "clamd.conf"
+    settings.write_text(f"Foreground yes\nDatabaseDirectory {open_dir}\nLocalSocket {socket}\n")
+    with subprocess.Popen(["/usr/sbin/clamd", "--config-file", settings]) as clamd:
+        try:
+            wait_until(socket.exists, "clamd to listen")
+            marked = imported(entry("usr/bin/tool", name), **policy)
+            assert "/usr/bin/tool: Image.MadeUp" in marked.stderr and not listed(image, name)
+            assert imported(**policy).returncode == 0
+        finally:
+            clamd.kill()
 
 
 def test_links_in_a_tarball_lead_nowhere_outside_it(imported, tmp_path):
