@@ -33,6 +33,7 @@ _LINKS = {
 }
 _FILES = {
     **{f"dev/{device}": "" for device in DEVICES},
+    "etc/group": "cordon:x:1000:\nnogroup:x:65534:\n",  # a job's gid, and every unmapped one
     "etc/hosts": "127.0.0.1 localhost cordon\n::1 localhost\n",
     "etc/nsswitch.conf": "passwd: unknown\ngroup: files\nhosts: files\n"
                          "services: files\nprotocols: files\n",
