@@ -41,7 +41,7 @@ void Job::begin(Result<std::shared_ptr<Worker>> worker) {
         Source::after(time_to_start, [this] { fail("collectd or egressd does not answer"); });
     worker_->link().on_close(step(&Job::lost_init));
 
-    BeginJob request{request_.job, spec_.tenant, worker_->take_staging(),
+    BeginJob request{request_.job, spec_.tenant, worker_->put_to_work(),
                      std::move(worker_->descriptors().standard_output),
                      std::move(worker_->descriptors().standard_error)};
     if (spec_.proxy) std::tie(request.egress_reports, egress_reports_) = packet_socket_pair();

@@ -5,6 +5,7 @@
 #include <linux/magic.h>
 #include <sys/mount.h>
 #include <sys/statfs.h>
+#include <sys/sysinfo.h>
 
 #include "common/io.hpp"
 #include "common/paths.hpp"
@@ -15,6 +16,9 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::uint64_t page_size = 4096;
+
+// A warm-up costs more CPU time than it saves, so it is only for a core that no job needs.
+int workers_at_work = 0;
 
 // A page and an inode to spare, so that a full tmpfs means that the limit was passed, not just met.
 TmpfsSize room_for(std::uint64_t bytes, std::uint64_t inodes) {
@@ -74,7 +78,14 @@ Worker::Worker(std::shared_ptr<Template> source, Upstream& collectd, std::functi
       uid_{source_->job_uid(uid_lease_)} {}
 
 Worker::~Worker() {
+    if (at_work_) --workers_at_work;
     if (staging_) collectd_.link().notify(DropStaging{*staging_});
+}
+
+StagingId Worker::put_to_work() {
+    at_work_ = true;
+    ++workers_at_work;
+    return std::exchange(staging_, std::nullopt).value();
 }
 
 void Worker::start() {
@@ -117,7 +128,8 @@ void Worker::prepare(Result<Done> scope_started) {
                               .open_files = limits.open_files,
                               .file_size = limits.file_size,
                               .proxy = source_->spec().proxy,
-                              .guest = guest_plan(source_->spec())},
+                              .guest = guest_plan(source_->spec()),
+                              .warm_up = workers_at_work < ::get_nprocs()},
                 step(&Worker::verify));
 }
 

@@ -23,7 +23,7 @@ public:
     [[nodiscard]] const std::string& fault() const { return fault_; }
 
     // For the job, once it is ready.
-    StagingId take_staging() { return std::exchange(staging_, std::nullopt).value(); }
+    StagingId put_to_work();  // the job takes over the staging directory
     WorkerReady& descriptors() { return ready_.value(); }
     Link& link() { return *link_; }
     [[nodiscard]] const Process& init() const { return init_.value(); }
@@ -47,6 +47,7 @@ private:
     std::optional<Process> job_;
     std::optional<Cgroup> cgroup_;
     std::optional<WorkerReady> ready_;
+    bool at_work_ = false;
     Source deadline_;
     std::string fault_;
 };

@@ -78,8 +78,9 @@ struct PrepareWorker {
     std::uint64_t file_size = 0;
     bool proxy = false;
     std::optional<GuestPlan> guest;
+    bool warm_up = false;
     CORDON_FIELDS(init_uid, job_uid, input_mount, output, scratch, open_files, file_size, proxy,
-                  guest)
+                  guest, warm_up)
 };
 
 struct ReleaseJob {

@@ -18,7 +18,7 @@
 #include "microvm/shim/vmm.hpp"
 #include "worker/init/shim.hpp"
 
-extern "C" void cordon_serve(int (*fork)());
+extern "C" bool cordon_serve(int (*fork)());
 
 namespace cordon::microvm {
 namespace {

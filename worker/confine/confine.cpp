@@ -90,7 +90,7 @@ void filter_system_calls() {
 
 }  // namespace
 
-void confine(int socket) {
+bool confine(int socket) {
     if (sys(SYS_dup2, socket, init_socket) < 0) leave(1);  // over the template's socket to spawnd
     Confinement plan{};
     const auto [output, error] = receive_with_descriptors<2>(init_socket, &plan, sizeof plan);
@@ -104,6 +104,7 @@ void confine(int socket) {
     drop_capabilities();          // after the namespace, which grants a full set
     filter_system_calls();        // last: it forbids the steps above
     must(sys(SYS_write, init_socket, "", 1), "report"sv);
+    return plan.warm_up;
 }
 
 }  // namespace cordon::worker

@@ -25,6 +25,7 @@ struct Confinement {
     std::uint64_t file_size;
     IdMap uid_map;
     IdMap gid_map;
+    bool warm_up;
 };
 
 // A control message of descriptors, laid out as cmsghdr and its data.

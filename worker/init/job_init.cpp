@@ -49,8 +49,12 @@ IdMap map_id(std::uint32_t inside, std::uint32_t outside) {
 }
 
 void confine_job(const Fd& job, const PrepareWorker& plan, WorkerReady& ready) {
-    Confinement confinement{plan.job_uid, plan.open_files, plan.file_size,
-                            map_id(plan.job_uid, plan.job_uid), map_id(named_gid, plan.job_uid)};
+    Confinement confinement{plan.job_uid,
+                            plan.open_files,
+                            plan.file_size,
+                            map_id(plan.job_uid, plan.job_uid),
+                            map_id(named_gid, plan.job_uid),
+                            plan.warm_up};
     Fd output;
     Fd error;
     ready.standard_output = make_stream(plan.job_uid, output);

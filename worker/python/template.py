@@ -35,21 +35,26 @@ def shed_threads() -> None:
         os._exit(0)
 
 
-def become_worker() -> None:
+def become_worker() -> bool:
+    """Returns whether there is a core to spare for warming up."""
     serve = ctypes.PyDLL("/opt/cordon/libconfine.so").cordon_serve
     fork = ctypes.CDLL(None).fork
     after_fork = ctypes.pythonapi.PyOS_AfterFork_Child
-    serve.restype = after_fork.restype = None
+    serve.restype = ctypes.c_bool
     ctypes.pythonapi.PyOS_BeforeFork()
-    serve(fork)
+    may_warm_up: bool = serve(fork)
     after_fork()
+    return may_warm_up
+
+
+def warm_up_until_the_job_comes() -> None:
+    for _ in warm_up.in_worker():
+        if select.select([INIT_SOCKET], [], [], 0)[0]:
+            break
 
 
 def await_job() -> tuple[str, str]:
     """Returns the job's language and the path of its script."""
-    for _ in warm_up.in_worker():
-        if select.select([INIT_SOCKET], [], [], 0)[0]:
-            break
     python_script.forget_template()
     gc.freeze()
     language, script = os.read(INIT_SOCKET, 4096).decode().splitlines()
@@ -69,7 +74,8 @@ def main() -> None:
         image = json.load(file)
     load_libraries(image)
     shed_threads()
-    become_worker()
+    if become_worker():
+        warm_up_until_the_job_comes()
 
     language, script = await_job()
     if language == "python":
