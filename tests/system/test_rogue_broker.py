@@ -1,0 +1,93 @@
+"""A compromised brokerd can act as any tenant, but gains nothing that no tenant has."""
+
+import ast
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from harness.jobs import limits_hit
+
+TOOLS = (Path(__file__).parent / "rogue_broker.py").read_text()
+
+
+@pytest.fixture
+def as_broker(stack):
+    """Runs Python as brokerd's user, and returns the value that it prints."""
+    uid, gid = stack.id_of("passwd", "cordon-broker"), stack.id_of("group", "cordon-broker")
+
+    def run(code, **names):
+        program = f"{TOOLS}\nglobals().update({names!r})\n{code}"
+        done = subprocess.run(stack.command(sys.executable, "-c", program, uid=uid, groups=[gid]),
+                              env=stack.env, capture_output=True, text=True, cwd="/")
+        assert done.returncode == 0, done.stderr
+        return ast.literal_eval(done.stdout)
+    return run
+
+
+def test_it_gets_no_more_time_or_slots(as_broker, tenant):
+    victim = tenant("[limits]\nwall_time = '1s'\nconcurrent_jobs = 1")
+    first, answers = as_broker("""
+store, spawn = Peer("collect"), Peer("spawn")
+jobs = [store.create_job(name) for _ in range(2)]
+for job in jobs:
+    spawn.run_job(job, name, "sleep 600")
+print([jobs[0].decode(), [spawn.answer(), spawn.answer()]])
+""", name=victim.name)
+    assert answers == ["busy", b""]
+    assert limits_hit(victim.client().finish(first)) == {"wall_time": 1}
+
+
+def test_it_chooses_no_image_path_or_other_tenants_policy(as_broker, tenant):
+    victim = tenant()
+    answers, escaped = as_broker("""
+store, spawn = Peer("collect"), Peer("spawn")
+answers = []
+for other in ["../../etc", "uid:/", "nobody", "uid:0"]:
+    spawn.run_job(store.create_job(name), other, "true")
+    answers.append(spawn.answer())
+job = store.create_job(name)
+spawn.run_job(job, name, "true", script="../output/planted.sh")
+spawn.answer()
+print([answers, job.decode()])
+""", name=victim.name)
+    assert answers == ["unavailable"] * 4
+    job = victim.client().finish(escaped)
+    assert (job["status"], job["artifacts"]) == ("sandbox_error", [])
+
+
+def test_it_cannot_make_the_requests_of_spawnd_or_root(as_broker):
+    assert as_broker("""
+print([Peer(name).ask(kind) for name, kind in [
+    ("collect", MAKE_STAGING), ("collect", RELOAD_POLICY), ("collect", GET_STORE_METRICS),
+    ("spawn", RELOAD_POLICY), ("spawn", GET_POOL_STATUS)]])
+""") == ["closed"] * 5
+
+
+def test_it_gets_no_held_back_file_and_cannot_declare_a_job_ok(stack, as_broker, tenant):
+    victim = tenant()
+    client = victim.client()
+    assert client.run("cp /usr/bin/true a.png", language="bash")["status"] == "artifact_rejected"
+    listing = json.loads(stack.cordon("quarantine", "ls", "--tenant", victim.name, "--json").stdout)
+    (held,) = listing["files"] if isinstance(listing, dict) else listing
+    answers, job = as_broker("""
+store = Peer("collect")
+job = store.create_job(name)
+store.tell(ABANDON_JOB, job + bytes([STATUS_OK]) + text(""))
+print([[Peer("collect").ask(OPEN_FILE, owner(name) + held.encode()),
+        Peer("collect").ask(EXPORT_QUARANTINED, held.encode())], job.decode()])
+""", name=victim.name, held=held["id"])
+    assert answers == ["not_found", "closed"]
+    assert client.finish(job)["status"] == "sandbox_error"
+
+
+def test_it_reaches_neither_egressd_nor_secrets_nor_the_store(stack, as_broker):
+    assert as_broker("""
+def denied(action, path):
+    try:
+        action(path)
+    except PermissionError:
+        return True
+print([denied(Peer, "egress"), denied(os.listdir, secrets), denied(os.listdir, state)])
+""", secrets=str(stack.policy_dir / "secrets"), state=str(stack.state_dir)) == [True] * 3
