@@ -36,3 +36,11 @@ install_packages() {
             -o DPkg::Lock::Timeout=600 "${missing[@]}"
     ) 9</var/lib/apt </dev/null >&2
 }
+
+install_mcp_clients() {
+    local clients=$top/tests/clients
+    [[ $clients/node_modules/.package-lock.json -nt $clients/package-lock.json ]] && return
+    command -v npm >/dev/null || install_packages nodejs npm
+    say "installing the official MCP clients"
+    npm ci --prefix "$clients" --no-audit --no-fund --ignore-scripts >&2
+}

@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -76,9 +77,18 @@ class Stack:
 
     def stop(self):
         if self._process:
-            self._process.stdin.close()
-            self._process.wait(TIMEOUT)
-            self._process = None
+            try:
+                self.require_no_crash()
+            finally:
+                self._process.stdin.close()
+                self._process.wait(TIMEOUT)
+                self._process = None
+
+    def require_no_crash(self):
+        """systemd restarts a daemon so quickly that a test may not notice."""
+        journal = self.journal()
+        crash = re.search(r"cordon-\w+\.service: Main process .*/(ABRT|SEGV|BUS|ILL)", journal)
+        assert not crash, journal[max(crash.start() - 8000, 0):crash.end()]
 
     __enter__ = start
 
