@@ -84,7 +84,8 @@ def test_wall_time_can_be_lowered_by_a_request(client):
 
 def test_wall_time_cannot_be_raised_by_a_request(tenant):
     client = tenant("[limits]\nwall_time = '500ms'").client()
-    expect(client.run("sleep 600", language="bash", timeout_seconds=500), "timeout", "wall_time", 0.5)
+    job = client.run("sleep 600", language="bash", timeout_seconds=500)
+    expect(job, "timeout", "wall_time", 0.5)
 
 
 def test_cpus_bind_the_whole_tree_and_size_thread_pools(tenant):

@@ -129,7 +129,8 @@ end()
      "for n in range(999): send(815, struct.pack('Q', n << 16) + text(bytes(1 << 16)))\n"
      "end()", 'limits.output = "1MiB"', "sandbox_error", "output"),
 ])
-def test_the_host_holds_a_guest_that_ignores_its_limits(microvm_host, script, policy, status, limit):
+def test_the_host_holds_a_guest_that_ignores_its_limits(microvm_host, script, policy, status,
+                                                        limit):
     job = run_mock(microvm_host, script, policy)
     assert (job["status"], job.get("artifacts", [])) == (status, []), job
     assert limit in [hit["limit"] for hit in job["limits_hit"]]

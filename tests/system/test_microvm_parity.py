@@ -20,7 +20,8 @@ def user(request, microvm_host):
 
 def limits_hit(job):
     """Whether a job is throttled depends on how busy the machine is."""
-    return {hit["limit"]: hit["value"] for hit in job.get("limits_hit", []) if hit["limit"] != "cpus"}
+    return {hit["limit"]: hit["value"]
+            for hit in job.get("limits_hit", []) if hit["limit"] != "cpus"}
 
 
 def artifacts(job):
@@ -73,7 +74,8 @@ print(json.dumps({
     data = os.urandom(1_000_003)
     with user('limits.open_files = 77\nlimits.file_size = "1MiB"') as client:
         empty = client.put("empty", "")
-        inputs = [client.put("données 1.bin", data), empty, *(f"{empty}:{n:099}" for n in range(98))]
+        inputs = [client.put("données 1.bin", data), empty,
+                  *(f"{empty}:{n:099}" for n in range(98))]
         before = time.time()
         job = run(client, code, inputs=inputs)
     assert job["status"] == "ok", job
@@ -138,7 +140,8 @@ socket.socket(socket.AF_UNIX).bind("socket")
         assert {name: client.read(file) for name, file in artifacts(job).items()} == {
             "a/b/deep.txt": b"deep", "locked.txt": b"locked",
             "holes.bin": (bytes(300_000) + b"middle").ljust(700_000, b"\0")}
-    assert {entry["name"] for entry in job["rejected"]} == {"fake.png", "link.txt", "pipe", "socket"}
+    assert {entry["name"] for entry in job["rejected"]} == {
+        "fake.png", "link.txt", "pipe", "socket"}
 
 
 @pytest.mark.parametrize("code, ending, limits", [

@@ -67,12 +67,15 @@ assert ctypes.CFUNCTYPE(ctypes.c_int)(lambda: 5)() == 5""",
 
 BASH = {
     "a pipeline that closes early": ("yes | head -n 1", "y\n"),
-    "jq, sqlite3 and awk": ("jq .a <<< '{\"a\": 6}' | awk '{print \"select \" $1 \"*7;\"}' | sqlite3",
-                            "42\n"),
+    "jq, sqlite3 and awk": (
+        "jq .a <<< '{\"a\": 6}' | awk '{print \"select \" $1 \"*7;\"}' | sqlite3", "42\n"),
     "curl": ("echo a > /tmp/a; curl -sS file:///tmp/a", "a\n"),
-    "archives": ("cd /tmp; echo a > a; tar cJf a.txz a; rm a; tar xf a.txz; cp -a a b; cat b", "a\n"),
-    "a script of its own": ("printf '#!/bin/sh\\necho $1' > /tmp/s; chmod +x /tmp/s; /tmp/s a", "a\n"),
-    "named pipes and job control": ("set -m; mkfifo /tmp/p; echo a > /tmp/p & cat /tmp/p; wait", "a\n"),
+    "archives": (
+        "cd /tmp; echo a > a; tar cJf a.txz a; rm a; tar xf a.txz; cp -a a b; cat b", "a\n"),
+    "a script of its own": (
+        "printf '#!/bin/sh\\necho $1' > /tmp/s; chmod +x /tmp/s; /tmp/s a", "a\n"),
+    "named pipes and job control": (
+        "set -m; mkfifo /tmp/p; echo a > /tmp/p & cat /tmp/p; wait", "a\n"),
     "timeout and ps": ("timeout 0.1 sleep 9; echo $?; ps -o comm= -p $$; true", "124\nbash\n"),
     "time zones and letters": ("TZ=Asia/Kolkata date -d @0 +%R; x=é; echo ${x^^}", "05:30\nÉ\n"),
     "its own streams by name": ("echo a > /dev/stdout; cat /dev/stdin", "a\n"),
@@ -82,7 +85,8 @@ BASH = {
 
 @pytest.mark.parametrize("name", PYTHON)
 def test_python(client, name):
-    assert output_of(client, PYTHON[name] + "\nif __name__ == '__main__': print('done')") == "done\n"
+    code = PYTHON[name] + "\nif __name__ == '__main__': print('done')"
+    assert output_of(client, code) == "done\n"
 
 
 @pytest.mark.parametrize("name", BASH)

@@ -31,7 +31,8 @@ SCRIPTS = {
                            " (2, 13, 15, 17)], s.pthread_sigmask(0, []), t.current_thread().name,"
                            " t.active_count(), gc.isenabled())",
     "pickle and source": "import inspect, pickle, dataclasses\n@dataclasses.dataclass\nclass A:\n"
-                         "    x: int\nprint(pickle.loads(pickle.dumps(A(1))), inspect.getsource(A))",
+                         "    x: int\n"
+                         "print(pickle.loads(pickle.dumps(A(1))), inspect.getsource(A))",
     "streams": "import sys\nprint(sys.stdout.encoding, sys.stdout.isatty(), sys.stdout.seekable(),"
                " sys.stderr.errors, repr(sys.stdin.read()))\ninput()",
     "byte order mark and CRLF": "\ufeffx = 'é'\r\nprint(x)\r\n",

@@ -76,7 +76,8 @@ def test_a_job_sees_only_itself_and_its_init_and_cannot_touch_that(client):
 
 
 def test_kernel_settings_cannot_be_written(client):
-    paths = ["/proc/sys/kernel/hostname", "/proc/sys/net/ipv4/ip_forward", "/proc/sys/vm/swappiness"]
+    paths = ["/proc/sys/kernel/hostname", "/proc/sys/net/ipv4/ip_forward",
+             "/proc/sys/vm/swappiness"]
     assert probe(client, f"[attempt(open, path, 'w') for path in {paths}]") == ["EACCES"] * 3
 
 

@@ -97,7 +97,7 @@ def finalize(namespace: dict[str, object]) -> None:
     gc.collect()
     for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
         with contextlib.suppress(Exception):
-            stream.flush()  # type: ignore[union-attr]
+            stream.flush()
     flush_c_streams(None)
 
 

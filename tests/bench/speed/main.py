@@ -77,7 +77,8 @@ def sustained(stack, on_disk, workload, seconds):
     rate = {name: sum(runs for runs, _ in parts) / sum(took for _, took in parts)
             for name, parts in results.items()}
     print(f"Sustained, {CALLERS} callers: Cordon {rate['Cordon']:.1f} jobs/s, bubblewrap "
-          f"{rate['bubblewrap']:.2f}: {rate['Cordon'] / rate['bubblewrap']:.1f} times\n", flush=True)
+          f"{rate['bubblewrap']:.2f}: {rate['Cordon'] / rate['bubblewrap']:.1f} times\n",
+          flush=True)
 
 
 def idle(stack, cordon, workload):
@@ -108,7 +109,7 @@ def main():
     sample = everything["sample"]
     workloads = [everything[name] for name in options.jobs or everything]
     cordon = Cordon(stack, everything.values())
-    print(f"First analysis, with no template: {report.ms(cordon.run(sample))} ms\n", flush=True)
+    cordon.run(sample)
     with tempfile.TemporaryDirectory(dir="/dev/shm") as directory:
         on_disk = (stack.image_dir / "promoted/default/root").resolve(), Path(directory)
         if "paced" in options.parts:
@@ -124,7 +125,8 @@ def main():
     if "tenants" in options.parts:
         say("50 tenants")
         found = footprint.measure_many_tenants(stack, 50)
-        print(f"{found['tenants']} tenants: at most {found['most_templates']} templates")
+        print(f"{found['tenants']} tenants: at most {found['most_templates']} templates; from "
+              f"connecting to the first result, {report.ms(found['first_result'])} ms")
 
 
 main()

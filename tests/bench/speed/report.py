@@ -9,12 +9,15 @@ PHASES = ("queue", "start", "run", "teardown", "collect")
 PLOT = """
 import json, matplotlib.pyplot as plt
 medians = json.load(open("/work/input/medians.json"))
-colours = {"Cordon": "#1f5fa8", "no sandbox": "#b8b8b8", "bubblewrap": "#e08a2e", "gVisor": "#8a5a9e"}
+colours = {"Cordon": "#1f5fa8", "no sandbox": "#b8b8b8", "bubblewrap": "#e08a2e",
+           "gVisor": "#8a5a9e"}
 figure, axes = plt.subplots(figsize=(8, 5), layout="constrained")
 for slot, (name, colour) in enumerate(colours.items()):
-    rows = [(row + slot / 5, times[name]) for row, times in enumerate(medians.values()) if name in times]
+    rows = [(row + slot / 5, times[name])
+            for row, times in enumerate(medians.values()) if name in times]
     bars = axes.barh(*zip(*rows), height=0.19, color=colour, label=name)
-    axes.bar_label(bars, [f"{ms:,.{1 if ms < 100 else 0}f}" for _, ms in rows], padding=3, fontsize=8)
+    axes.bar_label(bars, [f"{ms:,.{1 if ms < 100 else 0}f}" for _, ms in rows],
+                   padding=3, fontsize=8)
 axes.set(xscale="log", xlabel="median time for one job in ms (logarithmic)")
 axes.set_yticks([row + 0.3 for row in range(len(medians))], [t.replace("`", "") for t in medians])
 axes.invert_yaxis(); axes.margins(x=0.1); axes.spines[["top", "right"]].set_visible(False)

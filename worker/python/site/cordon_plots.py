@@ -26,7 +26,7 @@ class FigureManager(FigureManagerBase):  # type: ignore[misc]
 
     @classmethod
     def pyplot_show(cls, *, block: bool | None = None) -> None:
-        for manager in sorted(Gcf.get_all_fig_managers(), key=lambda manager: manager.num):
+        for _, manager in sorted(Gcf.figs.items()):
             manager.show()
         Gcf.destroy_all()  # as when the user has closed the windows
 
