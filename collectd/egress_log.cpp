@@ -12,7 +12,7 @@
 namespace cordon::collect {
 namespace {
 
-constexpr std::size_t max_denials = 32;
+constexpr std::size_t max_denials = 65;  // all that egressd sends: 64, and a count of the rest
 constexpr std::size_t max_limits = 16;
 constexpr std::size_t max_unwritten = 4096;  // while the log cannot be written
 constexpr std::size_t max_text_size = 512;

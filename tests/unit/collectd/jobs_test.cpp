@@ -244,17 +244,17 @@ TEST_CASE("a long value is cut") {
 TEST_CASE("every denial is audited, few are shown, and a silent egressd holds nothing up") {
     const Rig rig;
     const BegunJob job = rig.begin(rig.create(), alice, true);
-    for (int number = 0; number < 100; ++number) {
+    for (int number = 0; number < 200; ++number) {
         send(job.egress,
              EgressReport{.host = "host" + std::to_string(number / 2), .reason = "a b=c"});
     }
     const auto audited = [&] { return ask(rig.root, ReadAudit{"", job.id.str()}).records; };
-    REQUIRE(eventually([&] { return audited().size() == 101; }));
-    CHECK(audited().back().details == "host=host49 port=0 sent=0 received=0 reason=a_b=c");
+    REQUIRE(eventually([&] { return audited().size() == 201; }));
+    CHECK(audited().back().details == "host=host99 port=0 sent=0 received=0 reason=a_b=c");
     const JobRecord result = rig.end(job);
-    CHECK(result.egress_denied.size() == 32);
+    CHECK(result.egress_denied.size() == 65);
     CHECK(result.egress_denied.at(1).host == "host1");
-    CHECK(audited().size() == 102);
+    CHECK(audited().size() == 202);
 }
 
 TEST_CASE("a job ends when the daemon that it waits for goes") {
