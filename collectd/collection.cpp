@@ -75,6 +75,10 @@ void Collection::settle() {
         if (!output.rejection) admit(output);
         if (output.rejection) hold_back(output);
     }
+    for (NewFile& file : plan_.files) {  // last, so that no picture takes a file's room
+        plan_.room.push_back(
+            store_.files.make_room_for_picture(job_->owner, job_->run->policy->limits, file));
+    }
     plan_.settlement.run(store_.background, job_->owner.tenant, then(&Collection::publish));
 }
 

@@ -78,9 +78,20 @@ Files::Files(Database& database, Quota& quota, Background& background, Fd direct
                  return database.number("SELECT 1 FROM files WHERE blob = ?", name) != 0;
              }} {}
 
+Reservation Files::make_room_for_picture(const Owner& owner, const Limits& limits,
+                                         NewFile& file) try {
+    return file.picture ? quota_.reserve(owner, limits, file.picture->bytes.size()) : nullptr;
+} catch (const QuotaExceeded&) {
+    file.picture.reset();
+    return nullptr;
+}
+
 void Files::add(const Owner& owner, const NewFile& file, const std::optional<JobId>& maker) {
     const FileInfo& info = file.info;
     const std::string_view origin = origin_names.at(static_cast<std::size_t>(info.origin));
+    // A small file can have a preview of many times its size.
+    const std::uint64_t charge =
+        charge_for(info.size) + (file.picture ? file.picture->bytes.size() : 0);
     const std::int64_t last_position =
         database_.number("SELECT max(position) FROM files WHERE tenant = ? AND workspace = ?",
                          owner.tenant, owner.workspace);
@@ -89,9 +100,8 @@ void Files::add(const Owner& owner, const NewFile& file, const std::optional<Job
         "sha256, blob, origin, created_at, expires_at, active_content, maybe_incomplete, "
         "table_preview) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         owner.tenant, owner.workspace, info.id, last_position + 1, info.name, info.media_type,
-        info.size, charge_for(info.size), info.sha256, blob_name(owner, info.sha256), origin,
-        info.created_at, info.expires_at, info.active_content, info.maybe_incomplete,
-        info.table_preview);
+        info.size, charge, info.sha256, blob_name(owner, info.sha256), origin, info.created_at,
+        info.expires_at, info.active_content, info.maybe_incomplete, info.table_preview);
     if (file.picture) {
         database_.run("INSERT INTO pictures VALUES (last_insert_rowid(), ?, ?)",
                       file.picture->media_type, Bytes{file.picture->bytes});

@@ -31,6 +31,8 @@ public:
 
     Blobs& blobs() { return blobs_; }
 
+    // Takes room for the file's picture, or drops the picture if there is none.
+    Reservation make_room_for_picture(const Owner& owner, const Limits& limits, NewFile& file);
     // Within a transaction, once its blob is settled.
     void add(const Owner& owner, const NewFile& file, const std::optional<JobId>& maker);
 

@@ -43,6 +43,7 @@ void Intake::settle(Verdict verdict, const Responder<FileInfo>& responder) {
     NewFile file =
         describe_file(request_.name, request_.origin, *draft_, std::move(verdict), *policy_);
     if (request_.id) file.info.id = *request_.id;
+    room_for_picture_ = store_.files.make_room_for_picture(request_.owner, policy_->limits, file);
     settlement_.add(store_.files.blobs(), blob_name(request_.owner, draft_->sha256()), draft_);
     settlement_.run(store_.background, request_.owner.tenant,
                     [self = shared_from_this(), file, responder](std::exception_ptr error) {
@@ -53,6 +54,7 @@ void Intake::settle(Verdict verdict, const Responder<FileInfo>& responder) {
 
 FileInfo Intake::record(const NewFile& file) {
     room_.reset();
+    room_for_picture_.reset();
     if (request_.id) {
         if (auto imported = store_.files.find(request_.owner, *request_.id)) return *imported;
         store_.files.expire(request_.owner, *request_.id);

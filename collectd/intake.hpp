@@ -28,6 +28,7 @@ private:
     BeginUpload request_;
     TenantPolicyPtr policy_;
     Reservation room_;
+    Reservation room_for_picture_;
     DraftPtr draft_;
     Settlement settlement_;
 };

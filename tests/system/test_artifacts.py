@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import random
 import struct
 import zlib
 from pathlib import Path
@@ -155,6 +156,28 @@ def test_a_huge_picture_is_published_without_a_preview(client, size):
     result = client.call_raw("run_code", code="cp /work/input/* .", language="bash", inputs=[huge])
     assert json.loads(result["content"][0]["text"])["status"] == "ok"
     assert pictures_in(result) == []
+
+
+def test_a_preview_counts_toward_the_quota_and_never_displaces_a_file(tenant):
+    picture = png(100, 100, b"".join(b"\0" + random.Random(row).randbytes(100)
+                                     for row in range(100)))
+    user = tenant()
+    client = user.client("--workspace", "measure")
+
+    def previews(file_id):
+        return pictures_in(client.call_raw("read_file", file_id=file_id))
+
+    [preview] = previews(client.put("a.png", picture))
+    user.set_policy(f"limits.workspace_storage = {3 * len(picture) + 2 * len(preview) - 1}")
+    client = user.client()
+    first = client.put("a.png", picture)
+    job = client.run("cp /work/input/a.png b.png; cp b.png c.png", language="bash", inputs=[first])
+    assert [previews(file["file_id"]) for file in job["artifacts"]] == [[], []]
+    assert previews(first) == [preview]
+    client.call("delete_file", file_id=job["artifacts"][0]["file_id"])
+    assert previews(client.put("d.png", picture)) == []
+    client.call("delete_file", file_id=first)
+    assert previews(client.put("e.png", picture)) == [preview]
 
 
 def test_an_interlaced_upload_gets_its_preview(client):
