@@ -43,6 +43,7 @@ def test_ordinary_outputs_pass_with_their_types(client):
         "letter.docx": OFFICE + "wordprocessingml.document",
         "sheet.ods": "application/vnd.oasis.opendocument.spreadsheet",
         "old.xls": "application/vnd.ms-excel", "text.xls": "text/plain",
+        "columns.xml": "application/xml",
         "data.json": "application/json", "notes.md": "text/markdown", "README": "text/plain",
         "data.parquet": "application/vnd.apache.parquet", "data.db": "application/vnd.sqlite3",
         "table.csv.gz": "application/gzip", "zeros.npz": "application/zip",
@@ -63,7 +64,7 @@ def test_ordinary_outputs_pass_with_their_types(client):
 def test_unsafe_outputs_are_held_back_with_their_reasons(client):
     files, rejected = run_program(client, "unsafe.py")
     assert list(files) == []
-    assert len(rejected) == 47
+    assert len(rejected) == 48
     assert {name: file["reason"] for name, file in rejected.items()} == {
         name: name.split("/")[0] for name in rejected}
     limit = "100 times its size (artifacts.max_expansion)"

@@ -19,11 +19,26 @@ bool contains_any(std::string_view text, std::initializer_list<std::string_view>
     return std::ranges::any_of(wanted, [&](std::string_view one) { return contains(text, one); });
 }
 
+// Whole names only: a table's <body_mass> or <html_url> is no HTML.
+bool has_element(std::string_view text, std::string_view opening) {
+    for (auto at = text.find(opening); at != text.npos; at = text.find(opening, at + 1)) {
+        if (text.substr(at + opening.size(), 1).find_first_of(" \t\r\n\f/>") == 0) return true;
+    }
+    return false;
+}
+
 // A compound file lists its streams in UTF-16.
 bool names_stream(std::string_view compound_file, std::string_view name) {
     std::string wide;
     for (const char c : name) wide += {c, '\0'};
     return contains(compound_file, wide);
+}
+
+// The record that starts an Excel 4 macro sheet, in the formats of Excel 97 and Excel 5.
+bool has_macro_sheet(std::string_view compound_file) {
+    using namespace std::string_view_literals;
+    return contains_any(compound_file,
+                        {"\x09\x08\x10\0\0\x06\x40\0"sv, "\x09\x08\x08\0\0\x05\x40\0"sv});
 }
 
 // An array of objects is stored as a pickle. The header is one line.
@@ -38,12 +53,17 @@ std::string_view markup_type(std::string_view start_of_text) {
     const std::size_t first = start_of_text.find_first_not_of(" \t\r\n\f");
     if (first == std::string_view::npos || start_of_text[first] != '<') return {};
     const std::string text = lower_case(start_of_text.substr(first));
-    if (contains_any(text, {"<!doctype html", "<html"})) return "text/html";
-    if (contains_any(text, {"<svg", "w3.org/2000/svg"})) return "image/svg+xml";
+    if (contains(text, "<!doctype html") || has_element(text, "<html")) return "text/html";
+    if (contains(text, "w3.org/2000/svg") || has_element(text, "<svg")) return "image/svg+xml";
     const bool scripted =
-        contains_any(text, {"<script", "<iframe", "<body",
-                            " onerror=", " onload=", "w3.org/1999/xhtml", "<?xml-stylesheet"});
-    return scripted ? "text/html" : "";
+        has_element(text, "<script") || has_element(text, "<iframe") ||
+        contains_any(text, {" onerror=", " onload=", "w3.org/1999/xhtml", "<?xml-stylesheet"});
+    const bool page = !text.starts_with("<?xml") && has_element(text, "<body");
+    return scripted || page ? "text/html" : "";
+}
+
+std::string_view active_in_rich_text(std::string_view bytes) {
+    return bytes.starts_with("{\\rt") && contains(bytes, "\\objdata") ? "an embedded object" : "";
 }
 
 std::string_view active_in_binary(Kind kind, std::string_view bytes) {
@@ -57,7 +77,7 @@ std::string_view active_in_binary(Kind kind, std::string_view bytes) {
         case Kind::pdf:
             return active_in_pdf(bytes);
         case Kind::compound:
-            if (names_stream(bytes, "_VBA_PROJECT")) return "a macro";
+            if (names_stream(bytes, "_VBA_PROJECT") || has_macro_sheet(bytes)) return "a macro";
             return names_stream(bytes, "Ole10Native") ? "an embedded object" : "";
         default:
             return {};
@@ -77,6 +97,9 @@ std::string_view active_by_part_name(std::string_view name) {
 std::string_view active_in_part(std::string_view name, std::string_view bytes) {
     if (name == "[Content_Types].xml") {
         return contains_any(bytes, {"macroEnabled.main", "macrosheet"}) ? "a macro" : "";
+    }
+    if (name.ends_with(".rels")) {
+        return contains(bytes, "relationships/oleObject") ? "a linked or embedded object" : "";
     }
     const bool links = contains_any(bytes, {"<ddeLink", "DDEAUTO ", "<office:dde-source"});
     return links ? "a link to a program" : "";

@@ -11,6 +11,7 @@ namespace cordon::inspector {
 // "text/html" or "image/svg+xml" if a browser could take narrowed text for that.
 std::string_view markup_type(std::string_view start_of_text);
 
+std::string_view active_in_rich_text(std::string_view bytes);
 std::string_view active_in_binary(Kind kind, std::string_view bytes);
 std::string_view active_in_pdf(std::string_view bytes);
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <cctype>
 
 #include "collectd/inspector/program/objection.hpp"
 #include "collectd/inspector/program/text.hpp"
@@ -29,7 +30,8 @@ std::string with_slashes(std::string name) {
 
 bool leaves_its_folder(const std::string& name) {
     const std::string path = with_slashes(name);
-    const bool has_drive = path.size() > 1 && path[1] == ':';
+    const bool has_drive =
+        path.size() > 1 && path[1] == ':' && std::isalpha(static_cast<unsigned char>(path[0])) != 0;
     return path.starts_with('/') || has_drive || contains('/' + path + '/', "/../");
 }
 

@@ -24,10 +24,6 @@ constexpr int signatures_only = MAGIC_MIME_TYPE | (MAGIC_NO_CHECK_BUILTIN & ~MAG
 
 void check_type(const Request& request, Format format, std::string_view bytes,
                 const std::string& media_type) {
-    if (format.kind == Kind::compound && is_encrypted_document(bytes)) {
-        throw Unacceptable{Reason::encrypted,
-                           "It is encrypted and cannot be inspected. Save it without a password."};
-    }
     if (!bytes.empty() && contradicts(declared_by(request.name), format.kind)) {
         throw Unacceptable{Reason::type_mismatch,
                            fmt::format("Its name ends in .{}, but it is {}. Name it as what it is.",
@@ -97,9 +93,10 @@ Findings Examiner::examine(const Request& request, std::string_view bytes) {
         if (request.describe_only) report.active_content = active_in_upload(request, format, bytes);
         describe(request, format, bytes, report);
         if (!request.describe_only) {
-            check_type(request, format, bytes, report.media_type);
             Search search{scanner_.value(), Budget{bytes.size(), request.max_expansion}};
             search.look_at({request.name}, {bytes});
+            // Second, or a workbook with a password would only be said to be no zip file.
+            check_type(request, format, bytes, report.media_type);
             report.active_content = search.active_content();
         }
         if (report.active_content.empty())

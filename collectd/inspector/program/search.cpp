@@ -16,12 +16,18 @@ namespace {
 
 // A member up to this size is held whole. A larger one is read in parts of this size.
 constexpr std::size_t max_part_size = std::size_t{32} << 20;
+// A zip or 7z member is held whole up to this size, since its directory is at its end.
+constexpr std::size_t max_held_archive = std::size_t{128} << 20;
 constexpr std::size_t step_size = std::size_t{1} << 20;
 constexpr std::size_t seam_size = std::size_t{64} << 10;
 
 bool is_archive(Kind kind) {
     return kind == Kind::zip || kind == Kind::tar || kind == Kind::seven_zip ||
            kind == Kind::compressed;
+}
+
+bool is_read_whole(Kind kind) {
+    return kind == Kind::zip || kind == Kind::seven_zip;
 }
 
 // A spreadsheet also opens text that is named as a workbook.
@@ -71,15 +77,19 @@ void require_inspectable(const Subject& subject, Kind kind, const Content& conte
         throw Unacceptable{Reason::unsafe_archive,
                            "RAR and CAB archives cannot be inspected. Use zip or tar."};
     }
+    if (kind == Kind::compound && is_encrypted_document(content.start)) {
+        throw Unacceptable{Reason::encrypted,
+                           "An encrypted document cannot be inspected. Use no password."};
+    }
     if (is_archive(kind) && subject.depth >= max_nesting) {
         throw Unacceptable{Reason::unsafe_archive,
                            fmt::format("Archives are nested more than {} deep.", max_nesting)};
     }
-    if (content.more && (kind == Kind::zip || kind == Kind::seven_zip)) {
+    if (content.more && is_read_whole(kind)) {
         throw Unacceptable{Reason::unsafe_archive,
                            fmt::format("It holds a zip or 7z file of over {} MiB, which cannot be "
                                        "inspected there. Return that file by itself.",
-                                       max_part_size >> 20)};
+                                       max_held_archive >> 20)};
     }
 }
 
@@ -101,6 +111,7 @@ std::string_view find_active_content(const Subject& subject, Format format,
         return active_in_binary(format.kind, start);
     }
     if (!markup_type(Narrower{start}.narrow(start.substr(0, step_size))).empty()) return "markup";
+    if (const std::string_view found = active_in_rich_text(start); !found.empty()) return found;
     return opens_as_table(subject.name) && has_formula(content) ? "a formula" : "";
 }
 
@@ -141,12 +152,11 @@ void Search::unpack(const Subject& subject, Format format, const Content& conten
 void Search::look_at_member(const Subject& member, ArchiveReader& reader, std::uint64_t paid_for) {
     std::string part;
     bool at_end = false;
-    const auto read_part = [&]() -> std::string_view {
-        part.clear();
-        while (!at_end && part.size() < max_part_size) {
+    const auto fill_to = [&](std::size_t limit) -> std::string_view {
+        while (!at_end && part.size() < limit) {
             const std::size_t size = part.size();
             const std::size_t wanted = std::clamp<std::size_t>(size, 4096, step_size);
-            part.resize(std::min(size + wanted, max_part_size));
+            part.resize(std::min(size + wanted, limit));
             const std::size_t count = reader.read(&part[size], part.size() - size);
             part.resize(size + count);
             at_end = count == 0;
@@ -156,8 +166,15 @@ void Search::look_at_member(const Subject& member, ArchiveReader& reader, std::u
         }
         return part;
     };
-    Content content{read_part()};
-    if (!at_end) content.more = read_part;
+    fill_to(max_part_size);
+    if (!at_end && is_read_whole(detect(part).kind)) fill_to(max_held_archive);
+    Content content{part};
+    if (!at_end) {
+        content.more = [&] {
+            part.clear();
+            return fill_to(max_part_size);
+        };
+    }
     look_at(member, content);
 }
 // NOLINTEND(misc-no-recursion)

@@ -33,6 +33,7 @@ constexpr Signature certain[] = {
     {"\x17rE8P\x90", Kind::compressed, "application/x-bzip2", 4},  // of nothing
     {"\3757zXZ\0"sv, Kind::compressed, "application/x-xz"},
     {"\x28\xb5\x2f\xfd", Kind::compressed, "application/zstd"},
+    {"P*M\x18\4\0\0\0"sv, Kind::compressed, "application/zstd"},  // as pzstd starts it
     {"\x04\x22\x4d\x18", Kind::compressed, "application/x-lz4"},
     {"Rar!\x1a\x07", Kind::opaque_archive, "application/vnd.rar"},
     {"MSCF\0\0\0\0"sv, Kind::opaque_archive, "application/vnd.ms-cab-compressed"},

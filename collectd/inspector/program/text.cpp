@@ -59,7 +59,8 @@ const Encoding* wide_encoding_of(std::string_view bytes) {
 }
 
 bool is_control(char c) {
-    const bool layout = (c >= '\b' && c <= '\r') || c == '\x1b' || (c >= '\x1c' && c <= '\x1f');
+    // The second range is DOS's end of file, escape, and the four separators.
+    const bool layout = (c >= '\b' && c <= '\r') || (c >= '\x1a' && c <= '\x1f');
     return static_cast<unsigned char>(c) < ' ' && !layout;
 }
 

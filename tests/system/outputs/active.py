@@ -13,6 +13,8 @@ from PIL import Image
 
 Path("page.html").write_text("<h1>Report</h1>")
 Path("page.txt").write_text("\n <!-- x --><SCRIPT>1</SCRIPT>", encoding="utf-16")
+Path("body.txt").write_text("<body\n>Report</body>")
+Path("script.xml").write_text('<?xml version="1.0"?><script_id/><script/src="a"></script>')
 Path("drawing.svg").write_text('<svg xmlns="http://www.w3.org/2000/svg"/>')
 Path("drawing").write_text('<?xml version="1.0"?><s:svg xmlns:s="http://www.w3.org/2000/svg"/>')
 Path("start.bat").write_text("dir\r\n")
@@ -36,6 +38,12 @@ with zipfile.ZipFile("macro.xlsx", "a") as workbook:
     workbook.writestr("xl/vbaProject.bin", "x")
 stream_name = "_VBA_PROJECT".encode("utf-16-le")
 Path("macro.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504) + stream_name)
+macro_sheet = bytes.fromhex("0908100000064000")
+Path("excel4.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504) + macro_sheet)
+Path("object.doc").write_text(r"{\rtf1{\object\objemb{\*\objdata 0105}}}")
+with zipfile.ZipFile("linked.xlsx", "w") as workbook:
+    workbook.writestr("xl/workbook.xml", "<workbook/>")
+    workbook.writestr("xl/_rels/sheet.xml.rels", '<Relationship Type="a/relationships/oleObject"/>')
 with zipfile.ZipFile("site.zip", "w") as archive:
     archive.write("page.html")
 with zipfile.ZipFile("disguised.zip", "w") as archive:

@@ -20,6 +20,7 @@ table = pd.DataFrame({"city": ["Köln", "-"], "change": [-1.5, 2], "note": ["-3%
 for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"):
     table.to_csv(f"{encoding}.csv", sep=";", decimal=",", index=False, encoding=encoding)
 Path("shift-jis.CSV").write_bytes("品名,ポ-イント\r\n表＠,-2\r\n".encode("shift_jis"))
+Path("dos.csv").write_bytes(b"a,b\r\n1,2\r\n\x1a")
 Path("empty.csv").touch()
 Path("empty.png").touch()
 starts = ["MZ,", "BM", "ID;", "P1", "PAR1,", "GIF89a,", "BZh9,", "PK,", "#!"]
@@ -32,6 +33,9 @@ Path("notes.md").write_text('<div align="center">A title</div>\n\n- an item\n===
 Path("tool.py").write_text("#!/usr/bin/env python3\nimport os\nos.system('ls')\n")
 Path("query.sql").write_text("-- all\nSELECT * FROM t;\n")
 Path("plain.xml").write_text('<?xml version="1.0"?><rows><row/></rows>')
+columns = ["body", "body_mass_g", "html_url", "script_id", "svg_path"]
+pd.DataFrame([range(5)], columns=columns).to_xml("columns.xml")
+Path("letter.rtf").write_text(r"{\rtf1 A letter\par}")
 Path("README").write_text("no extension\n")
 Path("numbers.unknown").write_bytes(np.arange(999, dtype="<f8").tobytes())
 
@@ -55,7 +59,8 @@ with sqlite3.connect("data.db") as database:
 Path("data.parquet").write_bytes(b"PAR1\x15\x04" + bytes(40) + b"PAR1")
 Path("data.feather").write_bytes(b"ARROW1" + bytes(40) + b"ARROW1")
 Path("data.h5").write_bytes(b"\x89HDF\r\n\x1a\n" + bytes(90))
-Path("old.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504))
+worksheet = bytes.fromhex("0908100000061000")
+Path("old.xls").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504) + worksheet)
 
 for extension, module in (("gz", gzip), ("bz2", bz2), ("xz", lzma)):
     Path(f"table.csv.{extension}").write_bytes(module.compress(b"a,b\n" + b"0,-1\n" * 20_000))
@@ -67,6 +72,7 @@ with zipfile.ZipFile("names.zip", "w", zipfile.ZIP_DEFLATED) as archive:
     archive.writestr("東区/cafe\u0301..csv", "a\n")
     archive.writestr("by bzip2", "a\n", zipfile.ZIP_BZIP2)
     archive.writestr("by lzma", "a\n", zipfile.ZIP_LZMA)
+    archive.writestr("9:30.csv", "a\n")
     archive.writestr("empty", "")
     archive.write("openpyxl.xlsx")
     with archive.open("zip64", "w", force_zip64=True) as member:
@@ -93,6 +99,9 @@ with tarfile.open("large.tar.gz", "w:gz", compresslevel=1) as archive:
     zeros = tarfile.TarInfo("zeros")
     zeros.size = 40 << 20
     archive.addfile(zeros, io.BytesIO(bytes(zeros.size)))
+np.savez("/tmp/large.npz", np.zeros(33 << 17), np.arange(9))
+with zipfile.ZipFile("results.zip", "w") as archive:
+    archive.write("/tmp/large.npz", "large.npz")
 
 plt.plot([1, 3, 2])
 plt.title("A link", url="https://example.org/")

@@ -86,6 +86,7 @@ subprocess.run(["tar", "-cSf", "expansion/holes.tar", "-C", "/tmp", "holes"], ch
 write("encrypted/password.zip", patched(patched(plain, LOCAL, 6, b"\1"), CENTRAL, 8, b"\1"))
 stream_name = "EncryptedPackage".encode("utf-16-le")
 write("encrypted/password.xlsx", bytes.fromhex("d0cf11e0a1b11ae1") + bytes(504) + stream_name)
+write("encrypted/nested.zip", zipped(("a.xlsx", Path("encrypted/password.xlsx").read_bytes())))
 
 write("damaged/unclosed.zip", plain[:plain.index(CENTRAL)])
 small = struct.pack("<I", 1)

@@ -1,5 +1,7 @@
 #include "collectd/inspector/client.hpp"
 
+#include <archive.h>
+#include <archive_entry.h>
 #include <doctest/doctest.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
@@ -32,9 +34,9 @@ struct Fixture {
     void start(const std::string& tenant, const std::vector<std::string>& names, Verdicts& into) {
         Inspection inspection{tenant, policy.defaults, clamd, mode};
         for (const auto& name : names) {
-            inspection.files.push_back({name, [name] {
+            inspection.files.push_back({name, [name, bytes = content] {
                                             if (name == "gone") throw std::runtime_error{name};
-                                            return sealed_file("a,b\n");
+                                            return sealed_file(bytes);
                                         }});
         }
         inspectors.inspect(inspection, [&](Verdicts verdicts) { into = std::move(verdicts); });
@@ -51,6 +53,7 @@ struct Fixture {
     Inspectors inspectors;
     InspectionMode mode = InspectionMode::artifact;
     std::string clamd;
+    std::string content = "a,b\n";
 };
 
 TEST_CASE_FIXTURE(Fixture, "an inspector serves one job and is then gone") {
@@ -161,6 +164,50 @@ TEST_CASE("the real inspector answers, and a policy that it cannot follow is tur
     CHECK_THROWS_AS(adopt({.allow_types = {{"csv", "a.toml:4"}}}), PolicyError);
     adopt({.allow_types = {{"image/*", "a.toml:4"}}});
     CHECK(real.inspect({"begun-before-the-reload.csv"})[0].media_type == "text/csv");
+}
+
+// In the format that `extension` stands for. The default image has no program that writes these.
+std::string packed(const std::string& extension, const char* name, std::string_view content) {
+    const std::unique_ptr<archive, int (*)(archive*)> writer{archive_write_new(),
+                                                             archive_write_free};
+    const std::unique_ptr<archive_entry, void (*)(archive_entry*)> member{archive_entry_new(),
+                                                                          archive_entry_free};
+    if (extension == "7z") {
+        archive_write_set_format_7zip(writer.get());
+    } else {
+        archive_write_set_format_ustar(writer.get());
+        archive_write_add_filter(writer.get(),
+                                 extension == "lz4" ? ARCHIVE_FILTER_LZ4 : ARCHIVE_FILTER_ZSTD);
+    }
+    std::string file(std::size_t{64} << 10, '\0');
+    std::size_t size = 0;
+    REQUIRE(archive_write_open_memory(writer.get(), file.data(), file.size(), &size) == ARCHIVE_OK);
+    archive_entry_set_pathname(member.get(), name);
+    archive_entry_set_mode(member.get(), AE_IFREG | 0644);
+    archive_entry_set_size(member.get(), std::ssize(content));
+    REQUIRE(archive_write_header(writer.get(), member.get()) == ARCHIVE_OK);
+    archive_write_data(writer.get(), content.data(), content.size());
+    REQUIRE(archive_write_close(writer.get()) == ARCHIVE_OK);
+    return file.substr(0, size);
+}
+
+TEST_CASE("the real inspector looks into 7z, zstd and LZ4 files") {
+    Fixture real{{.program = INSPECTOR_PROGRAM, .shipped_rules = SHIPPED_RULES}};
+    const auto verdict_on = [&](const std::string& extension, std::string content) {
+        real.content = std::move(content);
+        return real.inspect({"a." + extension})[0];
+    };
+    for (const std::string extension : {"7z", "zst", "lz4"}) {
+        INFO(extension);
+        const std::string plain = packed(extension, "a.csv", "a\n-1\n");
+        CHECK(reason_of(verdict_on(extension, plain)) == "none");
+        CHECK_FALSE(verdict_on(extension, plain).active_content);
+        CHECK(verdict_on(extension, packed(extension, "a.csv", "a\n=A1\n")).active_content);
+        CHECK(reason_of(verdict_on(extension, packed(extension, "../a", "a"))) == "unsafe_archive");
+        CHECK(reason_of(verdict_on(extension, plain.substr(0, plain.size() / 2))) == "damaged");
+    }
+    const std::string skipped_frame{"P*M\x18\4\0\0\0size", 12};
+    CHECK(verdict_on("zst", skipped_frame + packed("zst", "a.csv", "=A1")).active_content);
 }
 
 }  // namespace
