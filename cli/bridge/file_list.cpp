@@ -6,8 +6,11 @@
 #include <array>
 #include <boost/algorithm/string/predicate.hpp>
 #include <nlohmann/json.hpp>
+#include <numeric>
+#include <span>
 #include <sstream>
 
+#include "cli/transfer.hpp"
 #include "common/mcp/call.hpp"
 #include "common/mcp/extensions.hpp"
 #include "common/mcp/text.hpp"
@@ -16,8 +19,10 @@ namespace cordon::cli {
 namespace {
 
 // Few, because clients cut what a model reads at about 10 KB.
-constexpr std::size_t shared_files_per_page = 40;
+constexpr std::size_t shared_files_per_page = 30;
 constexpr std::size_t shared_resources_per_page = 1000;
+// For a page, so that a list comes at once however large the files are.
+constexpr std::uint64_t most_to_hash = std::uint64_t{64} << 20;
 
 // A guess, until the file is imported and its content has been looked at.
 std::string_view media_type_of(std::string_view name) {
@@ -68,20 +73,53 @@ struct Format {
     const char* identity;  // the field that ends in a file's id
     std::size_t shared_per_page;
     Json (*fetch_stored)(BrokerClient&, const Json& params);
-    Json (*describe)(const SharedFile&, const FileId&);
+    Json (*describe)(const SharedFolders&, std::span<const SharedFile>, const SharedIds&);
 };
 
-Json as_file(const SharedFile& file, const FileId& id) {
-    return {{"file_id", id.str()}, {"name", file.name()},
-            {"size", file.size},   {"media_type", media_type_of(file.path)},
-            {"origin", "shared"},  {"created_at", mcp::to_timestamp(file.modified_at)}};
+// Null for a file that cannot be read, or has changed. Using its id will say which.
+Json hash_of(const SharedFolders& folders, const SharedFile& file) try {
+    const Fd content = folders.open(file);
+    return sha256_of(content, [&](auto) { SharedFolders::require_unchanged(file, content); });
+} catch (const std::runtime_error&) {
+    return nullptr;
 }
 
-Json as_resource(const SharedFile& file, const FileId& id) {
-    return {{"uri", std::string{mcp::file_uri_prefix} + id.str()},
-            {"name", file.name()},
-            {"mimeType", media_type_of(file.path)},
-            {"size", file.size}};
+Json as_files(const SharedFolders& folders, std::span<const SharedFile> files,
+              const SharedIds& ids) {
+    Json entries = Json::array();
+    for (const SharedFile& file : files) {
+        entries.push_back({{"file_id", ids.id_of(file.version).str()},
+                           {"name", file.name()},
+                           {"media_type", media_type_of(file.path)},
+                           {"size", file.size},
+                           {"sha256", nullptr},
+                           {"origin", "shared"},
+                           {"created_at", mcp::to_timestamp(file.modified_at)},
+                           {"expires_at", nullptr}});
+    }
+    std::vector<std::size_t> by_size(files.size());
+    std::iota(by_size.begin(), by_size.end(), 0);
+    std::ranges::sort(by_size, {}, [&](std::size_t at) { return files[at].size; });
+    std::uint64_t total = 0;
+    for (const std::size_t at : by_size) {
+        total += files[at].size;
+        if (total > most_to_hash) break;
+        entries[at]["sha256"] = hash_of(folders, files[at]);
+    }
+    return entries;
+}
+
+Json as_resources(const SharedFolders& /*folders*/, std::span<const SharedFile> files,
+                  const SharedIds& ids) {
+    Json entries = Json::array();
+    for (const SharedFile& file : files) {
+        entries.push_back(
+            {{"uri", std::string{mcp::file_uri_prefix} + ids.id_of(file.version).str()},
+             {"name", file.name()},
+             {"mimeType", media_type_of(file.path)},
+             {"size", file.size}});
+    }
+    return entries;
 }
 
 // An imported file is listed in its place among the shared ones, and only there.
@@ -116,10 +154,7 @@ Json list(BrokerClient& broker, SharedFolders& folders, const std::string& curso
     const std::size_t end = std::min(files.size(), start + format.shared_per_page);
 
     const SharedIds ids{broker.workspace()};
-    Json entries = Json::array();
-    for (std::size_t at = start; at < end; ++at) {
-        entries.push_back(format.describe(files[at], ids.id_of(files[at].version)));
-    }
+    Json entries = format.describe(folders, std::span{files}.subspan(start, end - start), ids);
     for (Json& entry : stored[format.entries]) {
         merge_stored(entries, std::move(entry), *listing, ids, format.identity);
     }
@@ -138,7 +173,7 @@ Json list_files(BrokerClient& broker, SharedFolders& folders, const std::string&
         return client.call_tool("list_files", params);
     };
     Json page = list(broker, folders, cursor,
-                     {"files", "next_cursor", "file_id", shared_files_per_page, fetch, as_file});
+                     {"files", "next_cursor", "file_id", shared_files_per_page, fetch, as_files});
     if (!folders.last_scan()->complete) {
         page["hint"] = fmt::format(
             "The shared folders hold more than {} entries, so the deepest are left out. The user "
@@ -153,7 +188,7 @@ Json list_resources(BrokerClient& broker, SharedFolders& folders, const std::str
         return client.call(mcp::list_resources, params);
     };
     return list(broker, folders, cursor,
-                {"resources", "nextCursor", "uri", shared_resources_per_page, fetch, as_resource});
+                {"resources", "nextCursor", "uri", shared_resources_per_page, fetch, as_resources});
 }
 
 }  // namespace cordon::cli

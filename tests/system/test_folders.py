@@ -91,6 +91,16 @@ def test_a_listed_id_works_everywhere_on_first_use(connect, data, reports):
         assert file["sha256"] == hashlib.sha256((data / file["name"]).read_bytes()).hexdigest()
 
 
+def test_a_file_has_every_field_before_its_import_and_a_huge_one_is_not_read(connect, data, client):
+    with open(data / "huge.bin", "wb") as sparse:
+        sparse.truncate(1 << 40)
+    huge, sales = all_files(connect("--share", data))
+    assert all_files(client) == []
+    assert huge.keys() == sales.keys() == client.call("put_file", name="a", content="").keys()
+    assert sales["sha256"] == hashlib.sha256(b"a,b\n1,2\n").hexdigest()
+    assert (huge["size"], huge["sha256"], huge["expires_at"]) == (1 << 40, None, None)
+
+
 def test_racing_calls_import_a_file_once(connect, data, client):
     bridges = [connect("--share", data) for _ in range(2)]
     shared = id_of(bridges[0], "sales.csv")  # the other has never listed it
