@@ -20,10 +20,15 @@ void read_host(Section& table, HostPolicy& host) {
     table.text("clamd", host.clamd);
 }
 
+// A link that leads nowhere counts, so that it is an error and not a policy of built-in values.
+bool is_there(const fs::path& path) {
+    return fs::exists(fs::symlink_status(path));
+}
+
 // Editors' backups and dpkg's leftovers are hidden or end otherwise.
 std::set<fs::path> tenant_files(const fs::path& directory) {
     std::set<fs::path> files;
-    if (!fs::exists(directory)) return files;
+    if (!is_there(directory)) return files;
     for (const auto& entry : fs::directory_iterator{directory}) {
         const fs::path& file = entry.path();
         if (file.extension() == ".toml" && !file.filename().string().starts_with('.')) {
@@ -66,7 +71,7 @@ void read_tenants(const fs::path& directory, Policy& policy) {
 Policy load_policy(const std::string& directory) try {
     Policy policy;
     TenantPolicy defaults;
-    if (const std::string file = directory + "/defaults.toml"; fs::exists(file)) {
+    if (const std::string file = directory + "/defaults.toml"; is_there(file)) {
         Section::read_file(file, [&](Section& top) {
             read_tenant(top, defaults);
             top.table("host", [&](Section& table) { read_host(table, policy.host); });

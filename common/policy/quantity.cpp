@@ -42,6 +42,8 @@ std::optional<std::uint64_t> parse_size(std::string_view text) {
 }
 
 std::optional<Duration> parse_duration(std::string_view text) {
+    // To systemd "6M" is months. Read as minutes, it would have files deleted early.
+    if (text.substr(0, text.find_last_not_of(' ') + 1).ends_with('M')) return std::nullopt;
     const auto count = parse(text, {{" ms ", 1},
                                     {"  s sec secs second seconds ", 1'000},
                                     {" m min mins minute minutes ", 60'000},

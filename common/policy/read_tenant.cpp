@@ -1,7 +1,16 @@
+#include <algorithm>
+
 #include "common/policy/section.hpp"
 
 namespace cordon {
 namespace {
+
+// An image's name may have dots, though not as its start.
+bool is_image_name(std::string name) {
+    if (name.starts_with('.')) return false;
+    std::replace(name.begin(), name.end(), '.', '_');
+    return is_plain_name(name);
+}
 
 void read_limits(Section& table, Limits& limits) {
     table.fraction("cpus", limits.cpus, 0.01, 1024);
@@ -48,8 +57,8 @@ void read_tenant(Section& file, TenantPolicy& tenant) {
     file.list("groups", tenant.groups);
     file.choice("isolation", tenant.isolation, {"namespace", "microvm"});
     file.text("image", tenant.image);
-    if (!is_plain_name(tenant.image)) {
-        file.fail("image", "must be a name or a digest, as `cordon image ls` shows them");
+    if (!is_image_name(tenant.image)) {
+        file.fail("image", "must be a name, or a digest as `cordon image ls --json` shows it");
     }
     file.flag("require_workspace", tenant.require_workspace);
     file.table("limits", [&](Section& table) { read_limits(table, tenant.limits); });

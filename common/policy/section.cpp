@@ -119,9 +119,12 @@ void Section::size(std::string_view key, std::uint64_t& target, Range range) {
 void Section::duration(std::string_view key, Duration& target) {
     const toml::node* node = table_.take(key);
     if (node == nullptr) return;
-    const auto value = parse_duration(text_or_number(*node));
+    const auto* seconds = node->as_floating_point();
+    const auto value = parse_duration(seconds != nullptr ? fmt::format("{:f}", seconds->get())
+                                                         : text_or_number(*node));
     if (!value || *value <= Duration{} || *value > std::chrono::years{100}) {
-        fail(key, R"(must be a time from "1ms" to "100y", such as "90s", "15m" or "7d")");
+        fail(key, R"(must be a time from "1ms" to "100y", such as "90s", "15m" or "7d"; )"
+                  "give months as days");
     }
     target = *value;
 }

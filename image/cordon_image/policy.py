@@ -24,7 +24,7 @@ def _read(path: Path) -> dict[str, Any]:
 def images_named() -> dict[str, Path]:
     """Each value of `image` in the policy, with a file that holds it."""
     named = {}
-    for path in sorted(directory().glob("tenants.d/*.toml")):
+    for path in sorted(directory().glob("tenants.d/[!.]*.toml")):
         if image := _read(path).get("image"):
             named[str(image)] = path
     defaults = directory() / "defaults.toml"

@@ -42,7 +42,7 @@ def small_tarball(stack, tmp_path_factory):
 
 @pytest.fixture
 def name():
-    return f"test-{uuid.uuid4().hex[:8]}"
+    return f"test-1.{uuid.uuid4().hex[:8]}"
 
 
 @pytest.fixture
@@ -71,11 +71,13 @@ def test_an_imported_image_keeps_no_privilege_and_nothing_of_its_host(stack, ima
     result = imported(
         entry("usr/bin/become-root", "#!/bin/bash\n", mode=0o6777, uid=1234),
         entry("srv/disk", type=tarfile.BLKTYPE, devmajor=8),
-        entry("etc/shadow", "root:hash:::::::\n"), entry("etc/machine-id", "0123\n"))
+        entry("etc/shadow", "root:hash:::::::\n"), entry("etc/machine-id", "0123\n"),
+        entry("etc/group", "staff:x:50:ann\n"))
     root = stack.image_dir / "store" / result.stdout.strip() / "root"
     program = (root / "usr/bin/become-root").stat()
     assert (stat.S_IMODE(program.st_mode), program.st_uid) == (0o755, 0)
     assert not any(os.path.lexists(root / p) for p in ("srv/disk", "etc/shadow", "etc/machine-id"))
+    assert "staff" not in (root / "etc/group").read_text()
     assert "/usr/bin/become-root" in result.stderr and "/srv/disk" in result.stderr
     [summary] = listed(image, name)
     assert summary["packages"]["python"].startswith("3.") and not summary["promoted"]

@@ -45,7 +45,11 @@ TEST_CASE("durations as people type them") {
     for (const char* text : {"90s", "90", "1.5m", "1.5 min", "90000ms", "90 Seconds"}) {
         CHECK_MESSAGE(parse_duration(text).value_or(0s).count() == 90'000, std::string{text});
     }
-    CHECK_FALSE(parse_duration("1m30s"));
+    for (const char* text : {"1m30s", "6M", "6 M ", "6 months"}) {
+        CHECK_MESSAGE(!parse_duration(text), std::string{text});
+    }
+    const Policy policy = load({{"defaults.toml", "limits.wall_time = 2.5"}});
+    CHECK(policy.defaults->limits.wall_time.count() == 2500);
 }
 
 TEST_CASE("a tenant overrides the defaults key by key, and arrays replace") {
@@ -85,6 +89,7 @@ TEST_CASE("an error names the file, the line and the key") {
         {"[limits]\nmemory = 1G", "a.toml:2: "},
         {"isolation = 'none'", "a.toml:1: isolation: must be \"namespace\" or"},
         {"image = '../x'", "a.toml:1: image: "},
+        {"image = '..'", "a.toml:1: image: "},
         {"users = 'ann'", "a.toml:1: users: must be a list"},
         {"[host]\ntemplates = 1", "a.toml:1: host: unknown key"},
     };
