@@ -6,8 +6,7 @@
 
 #include "cli/doctor.hpp"
 #include "cli/places.hpp"
-#include "common/egress/rules.hpp"
-#include "common/policy/policy.hpp"
+#include "cli/policy_check.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -73,28 +72,37 @@ Finding check_isolation(const std::string& who, const TenantPolicy& tenant) {
     return {"isolation", Health::ok, level + "; run this as one of its users to try a guest"};
 }
 
+Findings check_policy() {
+    const PolicyFindings found = check_policy_directory(policy_directory());
+    Findings findings;
+    for (const std::string& error : found.errors) {
+        findings.push_back({"policy", Health::failed, error,
+                            "Mend that file, and run `sudo cordon policy reload`. A daemon does "
+                            "not restart with a policy that it cannot load."});
+    }
+    for (const std::string& warning : found.warnings) {
+        findings.push_back({"policy", Health::warning, warning,
+                            "If that is not meant, mend it and run `sudo cordon policy reload`."});
+    }
+    if (!findings.empty()) return findings;
+    return {{"policy", Health::ok, fmt::format("valid; tenant files: {}", found.tenants.size())}};
+}
+
 }  // namespace
 
 Findings check_installation() {
-    Findings findings{check_sockets()};
-    std::set<std::string> images;
-    try {
-        const Policy policy = load_policy(policy_directory());
-        egress::check_policy(policy);
-        findings.push_back(
-            {"policy", Health::ok, fmt::format("valid; tenant files: {}", policy.tenants.size())});
-        images.insert(policy.defaults->image);
-        findings.push_back(check_isolation("by default", *policy.defaults));
-        for (const auto& [name, tenant] : policy.tenants) {
-            images.insert(tenant->image);
-            if (tenant->isolation == "namespace" && policy.defaults->isolation == "namespace")
-                continue;
-            findings.push_back(check_isolation("tenant " + name, *tenant));
-        }
-    } catch (const std::exception& error) {
-        findings.push_back({"policy", Health::failed, error.what(),
-                            "Mend that file, and run `sudo cordon policy reload`. Until then, a "
-                            "daemon that restarts will not come up."});
+    Findings findings = check_policy();
+    const bool is_valid = findings.front().health != Health::failed;
+    findings.insert(findings.begin(), check_sockets());
+    if (!is_valid) return findings;
+
+    const Policy policy = read_policy_directory(policy_directory());
+    std::set<std::string> images{policy.defaults->image};
+    findings.push_back(check_isolation("by default", *policy.defaults));
+    for (const auto& [name, tenant] : policy.tenants) {
+        images.insert(tenant->image);
+        if (tenant->isolation == "namespace" && policy.defaults->isolation == "namespace") continue;
+        findings.push_back(check_isolation("tenant " + name, *tenant));
     }
     for (const std::string& image : images) findings.push_back(check_image(image));
     return findings;

@@ -17,7 +17,7 @@ namespace cordon::cli {
 namespace {
 
 // `done` ends the sentence that reports success.
-int report(const Findings& findings, const Arguments& arguments, std::string_view done) {
+int report(const PolicyFindings& findings, const Arguments& arguments, std::string_view done) {
     const bool ok = findings.errors.empty();
     if (arguments.has("json")) {
         print_answer({{"ok", ok},
@@ -77,7 +77,7 @@ int show_command(const Words& words) {
 }
 
 // Those that can find a fault of their own go first, and one that does stops the rest.
-void reload_daemons(Findings& findings) {
+void reload_daemons(PolicyFindings& findings) {
     std::vector<std::string_view> reloaded;
     for (const std::string_view daemon : {"collect", "egress", "spawn", "broker"}) {
         try {
@@ -108,7 +108,7 @@ int reload_command(const Words& words) {
                 .options = {json_option},
                 .examples = {"sudo cordon policy reload"}});
     require_root("policy reload");
-    Findings findings = check_policy_directory(policy_directory());
+    PolicyFindings findings = check_policy_directory(policy_directory());
     if (findings.errors.empty()) {
         reload_daemons(findings);
     } else {

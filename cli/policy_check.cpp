@@ -31,7 +31,7 @@ std::vector<gid_t> groups_of(const std::string& user, gid_t primary) {
     return groups;
 }
 
-void check_claims(const Policy& policy, Findings& findings) {
+void check_claims(const Policy& policy, PolicyFindings& findings) {
     const Tenancy tenancy{policy};
     for (const Setting& name : tenancy.unknown_names()) {
         findings.warnings.push_back(
@@ -52,16 +52,43 @@ void check_claims(const Policy& policy, Findings& findings) {
     }
 }
 
-void check_file(const fs::path& file, const TenantPolicy& tenant, Findings& findings) {
+void check_image(const std::string& file, const std::string& image, PolicyFindings& findings) {
     std::error_code ignored;
-    if (!fs::exists(fs::path{image_directory()} / "promoted" / tenant.image, ignored)) {
-        findings.warnings.push_back(fmt::format(
-            "{}: image: \"{}\" is not promoted, so jobs will be refused; see `cordon image ls`",
-            file.string(), tenant.image));
+    const fs::path promoted = fs::path{image_directory()} / "promoted";
+    if (fs::exists(promoted / image, ignored)) return;
+    std::string remedy = "see `cordon image ls`";
+    for (const auto& entry : fs::directory_iterator{promoted, ignored}) {
+        const std::string name = entry.path().filename();
+        if (name.starts_with(image)) remedy = fmt::format("did you mean \"{}\"?", name);
     }
+    findings.warnings.push_back(fmt::format(
+        "{}: image: \"{}\" is not promoted, so jobs will be refused; {}", file, image, remedy));
+}
+
+void check_readable(const fs::path& file, PolicyFindings& findings) {
+    std::error_code ignored;
     if ((fs::status(file, ignored).permissions() & fs::perms::others_read) == fs::perms::none) {
         findings.warnings.push_back(
             file.string() + ": the daemons cannot read this file; make it readable with chmod 644");
+    }
+}
+
+// A misnamed file would silently leave its users with the defaults.
+void check_unread_files(const fs::path& directory, PolicyFindings& findings) {
+    std::error_code ignored;
+    for (const fs::path& folder : {directory, directory / "tenants.d"}) {
+        for (const auto& entry : fs::directory_iterator{folder, ignored}) {
+            const std::string name = entry.path().filename();
+            const bool is_toml = name.ends_with(".toml");
+            const bool is_leftover = name.starts_with('.') || name.ends_with('~') ||
+                                     name.find(".dpkg-") != std::string::npos;
+            const bool is_unread =
+                folder == directory ? is_toml && name != "defaults.toml" : !is_toml;
+            if (is_leftover || !is_unread) continue;
+            findings.warnings.push_back(
+                entry.path().string() +
+                ": this file is not read; the policy is defaults.toml and tenants.d/NAME.toml");
+        }
     }
 }
 
@@ -74,15 +101,18 @@ Policy read_policy_directory(const std::string& directory) {
     return load_policy(directory);
 }
 
-Findings check_policy_directory(const std::string& directory) {
-    Findings findings;
+PolicyFindings check_policy_directory(const std::string& directory) {
+    PolicyFindings findings;
     try {
         const Policy policy = read_policy_directory(directory);
-        check_file(directory + "/defaults.toml", *policy.defaults, findings);
+        check_unread_files(directory, findings);
+        check_readable(directory + "/defaults.toml", findings);
+        check_image(directory + "/defaults.toml", policy.defaults->image, findings);
         for (const auto& [name, tenant] : policy.tenants) {
             const std::string file = fmt::format("{}/tenants.d/{}.toml", directory, name);
             findings.tenants.push_back(name);
-            check_file(file, *tenant, findings);
+            check_readable(file, findings);
+            check_image(file, tenant->image, findings);
             if (tenant->users.empty() && tenant->groups.empty()) {
                 findings.warnings.push_back(file +
                                             ": names no users or groups, so it serves nobody");

@@ -9,7 +9,7 @@
 namespace cordon::cli {
 
 // Each reads "FILE:LINE: KEY: what is wrong".
-struct Findings {
+struct PolicyFindings {
     std::vector<std::string> errors;
     std::vector<std::string> warnings;
     std::vector<std::string> tenants;
@@ -17,6 +17,6 @@ struct Findings {
 
 // As load_policy(), but a directory that is not there is an error.
 Policy read_policy_directory(const std::string& directory);
-Findings check_policy_directory(const std::string& directory);
+PolicyFindings check_policy_directory(const std::string& directory);
 
 }  // namespace cordon::cli

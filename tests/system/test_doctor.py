@@ -56,6 +56,20 @@ def test_a_broken_installation(stack, tmp_path):
     assert result.returncode == 1 and "defaults.toml:2" in result.stdout
 
 
+@pytest.mark.parametrize("text, mode, status, words", [
+    ('groups = ["root"]', 0o644, "failed", "already belongs to the tenant a"),
+    ("users = [61001]", 0o600, "warning", "chmod 644"),
+])
+def test_a_policy_that_loads_may_still_be_at_fault(stack, tmp_path, text, mode, status, words):
+    (tmp_path / "tenants.d").mkdir()
+    (tmp_path / "tenants.d/a.toml").write_text('users = ["root"]')
+    (tmp_path / "tenants.d/b.toml").write_text(text)
+    (tmp_path / "tenants.d/b.toml").chmod(mode)
+    elsewhere = {"CORDON_SOCKET": f"{tmp_path}/broker.sock", "CORDON_POLICY_DIR": str(tmp_path)}
+    found = troubles(stack.cordon("doctor", "--json", env=elsewhere, check=False))["policy"]
+    assert found["status"] == status and words in found["detail"]
+
+
 @pytest.mark.parametrize("file, text, check, remedy", [
     ("proc/sys/kernel/osrelease", "5.15.0", "kernel", "6.1"),
     ("proc/sys/kernel/seccomp/actions_avail", "", "seccomp", "CONFIG_SECCOMP_FILTER"),

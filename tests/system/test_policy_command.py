@@ -47,6 +47,27 @@ def test_check_warns_of_what_this_host_lacks(draft):
     assert draft("check", "/no/such/directory").returncode == 1
 
 
+def test_check_warns_of_files_that_are_not_read(draft, tmp_path):
+    misnamed = ["default.toml", "tenants.d/a.conf", "tenants.d/b.toml.txt"]
+    for name in *misnamed, "defaults.toml", "tenants.d/a.toml~", "tenants.d/.a.toml.swp":
+        (tmp_path / name).touch()
+    warnings = json.loads(draft("check", "--json").stdout)["warnings"]
+    assert sorted(warning.partition(": this file is not read")[0] for warning in warnings) == [
+        str(tmp_path / name) for name in misnamed]
+
+
+def test_check_completes_a_digest_that_was_copied_from_the_table(stack, draft):
+    digest = (stack.image_dir / "promoted/default").readlink().name
+    assert digest in draft("check", a=f'image = "{digest[:12]}"').stderr
+
+
+@pytest.mark.parametrize("name", ["defaults.toml", "tenants.d"])
+def test_a_broken_link_is_no_empty_policy(stack, tmp_path, name):
+    (tmp_path / name).symlink_to("gone")
+    result = stack.cordon("policy", "check", tmp_path, check=False)
+    assert result.returncode == 1 and name in result.stderr
+
+
 def test_what_show_prints_loads_as_the_same_policy(draft):
     saved = ('\ufeffusers = [61001]\r\n[limits]\r\nmemory = "512 MiB"\r\nscratch = 5000\r\n'
              'cpus = 0.1\r\nwall_time = "1.5s"\r\n[operations.export]\r\n'
