@@ -126,16 +126,19 @@ std::string missing_module_hint(std::string_view line) {
 
 std::string missing_file_hint(const JobRecord& job) {
     if (job.inputs.empty()) {
-        return "This job had no inputs, and no file carries over by itself; pass file ids in "
-               "inputs, and open them at /work/input/NAME.";
+        return "This job had no inputs, and no file carries over by itself; to read one, pass its "
+               "id in inputs and open /work/input/NAME, and to write one, use the working "
+               "directory or a folder that you make in it.";
     }
-    return "Inputs are at /work/input/NAME, not in the working directory; this result's inputs "
-           "give their exact paths, and any other file must be passed in inputs too.";
+    return "Only the files passed in inputs can be read, at /work/input/NAME as this result's "
+           "inputs give it; to write one, use the working directory or a folder that you make in "
+           "it.";
 }
 
 std::string mistake_in(std::string_view line, const JobRecord& job, const TenantPolicy& policy) {
     if (mentions(line, {"No module named", "Missing optional dependency",
-                        "Unable to find a usable engine"})) {
+                        "Unable to find a usable engine", "there is no package called",
+                        "Cannot find module"})) {
         return missing_module_hint(line);
     }
     if (mentions(line,

@@ -106,9 +106,13 @@ private:
             exchange->fail(ErrorCode::invalid_request, message, {{"code", code}});
         };
         if (line.fate == Line::Fate::too_long) {
+            // The bridge does not know the policy's limit, and its own is larger.
+            const std::string limit = settings_.max_line == longest_line
+                                          ? "limits.request, which describe_environment gives"
+                                          : size_text(settings_.max_line);
             refuse("too_large", fmt::format("A request may be up to {}. The user can give a larger "
                                             "file with `cordon put` or `cordon mcp --share`.",
-                                            size_text(settings_.max_line)));
+                                            limit));
         } else if (line.fate == Line::Fate::no_room) {
             refuse("busy", "Too many large requests are in flight; wait for their answers.");
         } else if (line.outline.depth() > max_depth || line.outline.values() > max_values) {

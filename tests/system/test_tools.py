@@ -40,6 +40,7 @@ def test_an_ended_job_has_the_fields_that_apply_and_no_others(client):
     ("cancel_job", {"job_id": "../x"}, "not_found", ""),
     ("put_file", {"name": "a", "content": "a,b", "encoding": "base64"}, "invalid_argument", "64"),
     ("put_file", {"name": "a", "content": "x" * 2**24}, "too_large", "16MiB"),
+    ("put_file", {"name": "a", "content": "x" * 2**25}, "too_large", "limits.request"),
     ("list_files", {"cursor": "x" * 300}, "invalid_argument", "cursor"),
 ])
 def test_a_bad_call_is_refused_and_the_next_one_works(client, tool, arguments, code, words):
@@ -70,6 +71,7 @@ def test_a_request_can_lower_the_time_limit_but_not_raise_it(tenant):
 @pytest.mark.parametrize("code, advice", [
     ("import not_there", "module not_there is not in the image"),
     ("open('sales.csv')", "/work/input/NAME"),
+    ("open('charts/new.csv', 'w')", "a folder that you make"),
     ("open('/work/input/new.csv', 'w')", "/work/output"),
     ("import sqlite3; sqlite3.connect('/work/input/wal.db').execute('select * from t')", "WAL"),
     ("df.head()", "do not carry over"),

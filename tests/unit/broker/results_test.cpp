@@ -88,6 +88,8 @@ TEST_CASE("base64 is taken as programs write it, and nothing else is") {
 TEST_CASE("each usual mistake has its hint") {
     for (const auto& [errors, advice] : std::initializer_list<std::pair<const char*, const char*>>{
              {"ModuleNotFoundError: No module named 'polars'\n", "module polars is not"},
+             {"Error in library(sf) : there is no package called ‘sf’\n", "not in the image"},
+             {"Error: Cannot find module 'd3'\nRequire stack:\n", "not in the image"},
              {"main.sh: line 1: pip: command not found\n", "nothing can be installed"},
              {"FileNotFoundError: [Errno 2] No such file or directory: 'a'", "/work/input/NAME"},
              {"OSError: [Errno 30] Read-only file system: '/work/input/a'", "/work/output"},
