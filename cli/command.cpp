@@ -120,7 +120,9 @@ int dispatch(std::string_view parent, const std::vector<Command>& commands, cons
     for (const Command& command : commands) {
         if (command.name == name) return command.run(rest);
     }
-    throw UsageError{fmt::format("'{}' is no command\n{}", name, list_commands(parent, commands))};
+    const char* advice = name.starts_with('-') ? "; options go after the command" : "";
+    throw UsageError{
+        fmt::format("'{}' is no command{}\n{}", name, advice, list_commands(parent, commands))};
 }
 
 void complain(std::string_view message) {

@@ -96,7 +96,10 @@ void report_outcome(const Json& job) {
         if (status == "signaled") status += ", signal " + job.at("signal").dump();
         say(fmt::format("job {} ended: {}", job.value("job_id", ""), status));
     }
-    if (job.contains("hint")) say("hint: " + job.value("hint", ""));
+    // Otherwise the hint tells an agent how to page through long output, which we have printed.
+    const bool has_trouble =
+        job.at("status") != "ok" || job.contains("limits_hit") || job.contains("egress_denied");
+    if (has_trouble && job.contains("hint")) say("hint: " + job.value("hint", ""));
 }
 
 }  // namespace cordon::cli

@@ -101,7 +101,9 @@ void catch_stop_signals() {
     struct sigaction action {};
     action.sa_handler = [](int number) { stopped_by = number; };
     action.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
-    for (const int number : {SIGINT, SIGTERM, SIGHUP}) ::sigaction(number, &action, nullptr);
+    for (const int number : {SIGINT, SIGTERM}) ::sigaction(number, &action, nullptr);
+    const bool under_nohup = std::signal(SIGHUP, SIG_IGN) == SIG_IGN;
+    if (!under_nohup) ::sigaction(SIGHUP, &action, nullptr);
     static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
 }
 

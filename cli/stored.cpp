@@ -120,13 +120,15 @@ int get_command(const Words& words) {
          .max_operands = 1,
          .examples = {"cordon get \"$id\" -o report.xlsx", "cordon get \"$id\" | head"}});
     const std::string path = arguments.value("output").value_or("-");
-    if (arguments.has("json") && path == "-") {
+    // Saving at that path would replace a file that the shell has opened for appending.
+    const bool to_stdout = path == "-" || path == "/dev/stdout";
+    if (arguments.has("json") && to_stdout) {
         throw UsageError{"--json needs -o FILE, since the content would go to standard output too"};
     }
     BrokerClient broker{workspace_of(arguments)};
     const std::string& id = arguments.operands.front();
     const Download download{broker, id};
-    if (path == "-") {
+    if (to_stdout) {
         ::isatty(STDOUT_FILENO) != 0 ? show_on_terminal(download) : download.read(print);
         return EXIT_SUCCESS;
     }

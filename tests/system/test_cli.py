@@ -59,6 +59,7 @@ def test_help_and_misuse(stack):
     for words in [], ["lsx"], ["ls", "--all"], ["put"], ["rm"], ["ls", "--workspace", ""]:
         result = stack.cordon(*words, check=False)
         assert (result.returncode, result.stdout) == (2, "") and result.stderr, words
+    assert "options go after" in stack.cordon("--json", "ls", check=False).stderr
 
 
 def test_files_go_in_and_come_out_unchanged(cordon, tmp_path):
@@ -104,6 +105,14 @@ def test_get_spills_nothing_on_a_terminal(client, on_terminal):
         assert status == 1 and "-o FILE" in shown and is_harmless(shown)
 
 
+def test_get_appends_where_the_shell_does(cordon, client, tmp_path):
+    (tmp_path / "log").write_text("first\n")
+    with open(tmp_path / "log", "a") as log:
+        cordon("get", client.put("a.txt", "second\n"), "-o", "/dev/stdout",
+               capture_output=False, stdout=log)
+    assert (tmp_path / "log").read_text() == "first\nsecond\n"
+
+
 def test_get_keeps_the_old_file_if_the_hash_is_wrong(cordon, mock_broker, tmp_path):
     (tmp_path / "out").write_text("older")
     with concurrent.futures.ThreadPoolExecutor() as pool, open(__file__) as damaged:
@@ -128,7 +137,9 @@ def test_run_takes_files_and_ids_and_returns_artifacts(cordon, client, tmp_path)
 
 def test_run_prints_all_of_a_long_output_once(cordon):
     code = "import time\nprint('é', flush=True)\ntime.sleep(0.6)\nprint(*range(20000))\n6 * 7"
-    assert cordon("run", "-", input=code).stdout.split() == ["é", *map(str, range(20000)), "42"]
+    result = cordon("run", "-", input=code)
+    assert result.stdout.split() == ["é", *map(str, range(20000)), "42"]
+    assert "read_file" not in result.stderr
 
 
 def test_artifacts_replace_nothing_unless_asked(cordon, tmp_path):
@@ -167,6 +178,23 @@ def test_ctrl_c_cancels_the_job(stack, cordon, workspace, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(TIMEOUT) == 130
     assert json.loads(cordon("jobs", "--json").stdout)["jobs"][0]["status"] == "cancelled"
+
+
+@pytest.mark.parametrize("prefix, ended_by", [([], signal.SIGHUP), (["nohup"], signal.SIGTERM)])
+def test_a_hang_up_cancels_the_job_unless_under_nohup(stack, mock_broker, prefix, ended_by):
+    running = {"job_id": "0" * 32, "status": "running"}
+    with subprocess.Popen(["env", "--default-signal", *prefix, "cordon", "run", "/dev/null"],
+                          env={**stack.env, **mock_broker.env}) as process:
+        request = mock_broker.expect("run_code")
+        process.send_signal(signal.SIGHUP)
+        if prefix:
+            request.answer_tool(running)
+            request = mock_broker.expect("get_job")
+            process.send_signal(signal.SIGTERM)
+        request.answer_tool(running)
+        for tool in "cancel_job", "get_job":
+            mock_broker.expect(tool).answer_tool({**running, "status": "cancelled"})
+        assert process.wait(TIMEOUT) == 128 + ended_by
 
 
 @pytest.mark.parametrize("flags", [[], ["--json"]])
