@@ -170,7 +170,6 @@ void Broker::accept(Fd socket) {
          .handle = [this, connection](const mcp::CallPtr& call) { handle(*connection, call); },
          .closed = [this, connection] { connections_.erase(connection); }});
     connections_.splice(connections_.end(), staged);
-    if (policy) expect(connection->tenant);
 }
 
 void Broker::expect(const std::string& tenant) {
@@ -193,6 +192,7 @@ void Broker::handle(const Connection& connection, const mcp::CallPtr& call) {
                       "KEY, or _meta[\"cordon/workspace\"] on each request."};
     }
     if (store_.is_overloaded()) throw Refusal{"busy", "Cordon is overloaded; try again shortly."};
+    expect(connection.tenant);
     const Owner owner{connection.tenant, call->workspace(), connection.caller.uid};
     route.serve({call, owner, std::move(policy), store_, jobs_, images_});
 }

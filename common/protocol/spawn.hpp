@@ -25,7 +25,7 @@ struct KillJob {
     CORDON_FIELDS(job)
 };
 
-// From brokerd: the tenant has connected, so a job may follow. Never displaces another's template.
+// From brokerd: the tenant is active, so a job may follow. Never displaces another's template.
 struct ExpectTenant {
     static constexpr MessageKind kind = 102;
     std::string tenant;

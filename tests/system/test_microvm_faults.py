@@ -69,6 +69,7 @@ def test_guests_boot_ahead_of_demand_and_serve_one_job(microvm_host):
     microvm_host.keep_ready(1)
     try:
         with microvm_host.user() as client:
+            client.call("list_files")
             waiting = await_ready_guest()
             first = run(client, BOOT_ID, language="bash")
             wait_until(lambda: waiting not in microvm_host.vmms(), "the used guest to be gone")

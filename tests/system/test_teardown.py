@@ -115,3 +115,11 @@ def test_templates_are_capped_and_retired_when_idle(fresh_stack):
                "the idle template to go")
     for tenant in tenants:
         tenant.remove()
+
+
+def test_a_tenants_request_starts_its_template_and_an_admins_does_not(fresh_stack):
+    fresh_stack.cordon("policy", "reload")
+    user = fresh_stack.tenant()
+    user.cordon("ls")
+    wait_until(lambda: "cordon_pool_ready_workers 1" in fresh_stack.cordon("metrics").stdout)
+    assert "cordon_pool_templates 1\n" in fresh_stack.cordon("metrics").stdout
