@@ -2,7 +2,7 @@
 unit_options = ['optimization=0']
 doctest_dep = declare_dependency(
   link_whole: static_library('doctest_main', 'main.cpp', override_options: unit_options),
-  compile_args: ['-U_FORTIFY_SOURCE'],
+  compile_args: ['-O0', '-U_FORTIFY_SOURCE'],  # whatever CXXFLAGS says
   include_directories: top,
 )
 

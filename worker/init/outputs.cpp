@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <tuple>
 
 namespace cordon::worker {
 namespace {
@@ -51,7 +52,7 @@ bool an_output_is_open_for_writing() {
 
 void make_outputs_readable() {
     walk(AT_FDCWD, "/work/output", [](int parent, const char* name, bool is_directory) {
-        ::fchmodat(parent, name, is_directory ? 0555 : 0444, 0);
+        std::ignore = ::fchmodat(parent, name, is_directory ? 0555 : 0444, 0);
     });
 }
 
