@@ -17,6 +17,8 @@ import python_script
 import warm_up
 
 INIT_SOCKET = 3
+HUGE_PAGE = 2 << 20
+MADV_COLLAPSE = 25
 
 
 def load_libraries(image: dict[str, Any]) -> None:
@@ -33,6 +35,17 @@ def shed_threads() -> None:
     """Goes on in a child: it has one thread, and not the pid that every job will have."""
     if os.fork() != 0:
         os._exit(0)
+
+
+def use_huge_pages() -> None:
+    """Forking and exiting cost by the page. A kernel that has no huge ones to give just refuses."""
+    madvise = ctypes.CDLL(None).madvise
+    with open("/proc/self/maps") as maps:
+        for span, rights, _, _, inode, *_ in [line.split() for line in maps]:
+            if rights == "rw-p" and inode == "0":
+                start, end = (int(address, 16) for address in span.split("-"))
+                for block in range(start + -start % HUGE_PAGE, end - HUGE_PAGE + 1, HUGE_PAGE):
+                    madvise(ctypes.c_void_p(block), ctypes.c_size_t(HUGE_PAGE), MADV_COLLAPSE)
 
 
 def become_worker() -> bool:
@@ -74,6 +87,7 @@ def main() -> None:
         image = json.load(file)
     load_libraries(image)
     shed_threads()
+    use_huge_pages()
     if become_worker():
         warm_up_until_the_job_comes()
 
