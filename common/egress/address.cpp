@@ -66,7 +66,7 @@ const std::vector<Block>& blocks() {
     return table;
 }
 
-const Block& block_of(const Range& range) {
+Block block_of(const Range& range) {
     return *std::find_if(blocks().begin(), blocks().end(),
                          [&](const Block& block) { return block.range.contains(range); });
 }
@@ -157,12 +157,12 @@ std::optional<std::string_view> why_barred(const Address& address,
     // A gateway delivers these to the IPv4 address at their end, in a network that is not ours.
     if (is_nat64(address) || is_isatap(address)) {
         const Address carried = from_ipv4(&address.bytes[ipv4_offset]);
-        const Block& block = block_of({carried});
+        const Block block = block_of({carried});
         if (block.reach != Reach::global) return block.kind;
         if (is_own(carried)) return "this host's own";
         if (is_nat64(address)) return std::nullopt;
     }
-    const Block& block = block_of({address});
+    const Block block = block_of({address});
     if (block.reach == Reach::never) return block.kind;
     const auto admits = [&](const Range& range) { return range.contains(address); };
     if (std::any_of(admitted.begin(), admitted.end(), admits)) return std::nullopt;
@@ -178,7 +178,7 @@ std::optional<std::string_view> why_inadmissible(const Range& range) {
         const bool surrounded = range.contains(block.range) && block.kind != "metadata";
         if (surrounded && block.reach == Reach::never) return block.kind;
     }
-    const Block& block = block_of(range);
+    const Block block = block_of(range);
     if (block.reach == Reach::never) return block.kind;
     return std::nullopt;
 }

@@ -39,7 +39,7 @@ std::vector<Piece> split_at_slots(std::string_view target, const Operation& oper
         piece.in_path = in_path;
         pieces.push_back(piece);
     }
-    pieces.push_back({rest.as_string()});
+    pieces.push_back({std::string{rest}});
     if (pieces.back().text.find_first_of("{}") != npos) {
         throw PolicyError{operation.url.where, "write a slot as {name}, and a brace as %7B or %7D"};
     }

@@ -34,8 +34,6 @@ struct Decoder {
         ::png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
         // Skips text, profiles and the like, which may be compressed too.
         ::png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);
-        // Each chunk has a checksum already, and this second one costs a fifth of the time.
-        ::png_set_option(png, PNG_IGNORE_ADLER32, PNG_OPTION_ON);
     }
     Decoder(const Decoder&) = delete;
     Decoder& operator=(const Decoder&) = delete;
