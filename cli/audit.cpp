@@ -10,6 +10,7 @@
 #include "cli/output.hpp"
 #include "cli/places.hpp"
 #include "common/channel.hpp"
+#include "common/mcp/text.hpp"
 #include "common/policy/quantity.hpp"
 #include "common/protocol/admin.hpp"
 
@@ -35,7 +36,7 @@ std::int64_t parse_since(const std::string& text) {
 }
 
 Json json_of(const AuditRecord& record) {
-    Json json{{"time", format_utc_time(record.time)},
+    Json json{{"time", mcp::to_timestamp(record.time)},
               {"tenant", record.tenant},
               {"number", record.number},
               {"event", record.event}};

@@ -172,9 +172,4 @@ std::string workspace_of(const Arguments& arguments) {
     return workspace.value_or("");
 }
 
-void print_answer(const Json& answer) {
-    const int indent = ::isatty(STDOUT_FILENO) != 0 ? 2 : -1;
-    print(answer.dump(indent, ' ', true, Json::error_handler_t::replace) + '\n');
-}
-
 }  // namespace cordon::cli

@@ -56,7 +56,5 @@ private:
 
 // The value of --workspace, or nothing. An empty one, as from an unset variable, is a UsageError.
 std::string workspace_of(const Arguments& arguments);
-// As print_json().
-void print_answer(const Json& answer);
 
 }  // namespace cordon::cli

@@ -85,7 +85,7 @@ int doctor_command(const Words& words) {
     add(check_jobs_in_time(workspace, patience));
 
     const bool healthy = std::ranges::count(findings, Health::failed, &Finding::health) == 0;
-    if (arguments.has("json")) print_answer(as_json(findings, healthy));
+    if (arguments.has("json")) print_json(as_json(findings, healthy));
     return healthy ? EXIT_SUCCESS : exit_failure;
 }
 

@@ -94,7 +94,7 @@ int metrics_command(const Words& words) {
         }
         up += fmt::format("cordon_up{{daemon=\"{}\"}} {}\n", daemon, answered);
     }
-    arguments.has("json") ? print_answer(samples_in(up + text)) : print(up + text);
+    arguments.has("json") ? print_json(samples_in(up + text)) : print(up + text);
     return status;
 }
 

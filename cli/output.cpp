@@ -112,8 +112,4 @@ std::string format_local_time(std::int64_t since_1970) {
     return fmt::format("{:%F %T}", fmt::localtime(since_1970));
 }
 
-std::string format_utc_time(std::int64_t since_1970) {
-    return fmt::format("{:%FT%TZ}", fmt::gmtime(since_1970));
-}
-
 }  // namespace cordon::cli

@@ -20,10 +20,10 @@ namespace {
 int report(const PolicyFindings& findings, const Arguments& arguments, std::string_view done) {
     const bool ok = findings.errors.empty();
     if (arguments.has("json")) {
-        print_answer({{"ok", ok},
-                      {"errors", findings.errors},
-                      {"warnings", findings.warnings},
-                      {"tenants", findings.tenants}});
+        print_json({{"ok", ok},
+                    {"errors", findings.errors},
+                    {"warnings", findings.warnings},
+                    {"tenants", findings.tenants}});
     } else {
         for (const std::string& warning : findings.warnings) complain("warning: " + warning);
         for (const std::string& error : findings.errors) complain(error);

@@ -14,6 +14,7 @@
 #include "cli/transfer.hpp"
 #include "common/channel.hpp"
 #include "common/io.hpp"
+#include "common/mcp/text.hpp"
 #include "common/protocol/admin.hpp"
 
 namespace cordon::cli {
@@ -55,8 +56,8 @@ Report json_of(const QuarantinedFile& file) {
             {"detail", file.rejection.detail},
             {"size", file.size},
             {"sha256", file.sha256},
-            {"created_at", format_utc_time(file.created_at)},
-            {"expires_at", format_utc_time(file.expires_at)}};
+            {"created_at", mcp::to_timestamp(file.created_at)},
+            {"expires_at", mcp::to_timestamp(file.expires_at)}};
 }
 
 int list(const Words& words) {

@@ -180,7 +180,7 @@ int run_job(const Arguments& arguments) {
         errors.finish(broker, job);
         report_outcome(job);
     } else {
-        print_answer(job);
+        print_json(job);
     }
     if (stopped_by != 0) return exit_signal_base + stopped_by;
     const int status = exit_status_of(job);

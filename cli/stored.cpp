@@ -104,7 +104,7 @@ int put_command(const Words& words) {
                 .examples = {"cordon put sales.csv", "zcat log.gz | cordon put - --name log.txt"}});
     BrokerClient broker{workspace_of(arguments)};
     const Json file = upload_path(broker, arguments.operands.front(), arguments.value("name"));
-    arguments.has("json") ? print_answer(file) : print(safe_line(file.value("file_id", "")) + '\n');
+    arguments.has("json") ? print_json(file) : print(safe_line(file.value("file_id", "")) + '\n');
     return EXIT_SUCCESS;
 }
 
@@ -136,7 +136,7 @@ int get_command(const Words& words) {
     if (arguments.has("json")) {
         Json file = broker.call(mcp::stat_file, {{"file_id", id}}).at("file");
         file["saved_as"] = saved_as;
-        print_answer(file);
+        print_json(file);
     }
     return EXIT_SUCCESS;
 }
@@ -151,7 +151,7 @@ int ls_command(const Words& words) {
     if (arguments.has("json")) {
         Json answer{{"files", Json::array()}};
         for_each_file(broker, [&](const Json& file) { answer["files"].push_back(file); });
-        print_answer(answer);
+        print_json(answer);
         return EXIT_SUCCESS;
     }
     Table table{{"ID", "SIZE", "CREATED", "ORIGIN", "NAME"}};
@@ -188,7 +188,7 @@ int rm_command(const Words& words) {
             if (!all) complain(fmt::format("{}: {}", id, refusal.what()));
         }
     }
-    if (arguments.has("json")) print_answer({{"deleted", deleted}});
+    if (arguments.has("json")) print_json({{"deleted", deleted}});
     return all || deleted == ids ? EXIT_SUCCESS : exit_failure;
 }
 
@@ -206,7 +206,7 @@ int jobs_command(const Words& words) {
     }
     const Json jobs = BrokerClient{workspace_of(arguments)}.call(mcp::list_jobs, params).at("jobs");
     if (arguments.has("json")) {
-        print_answer({{"jobs", jobs}});
+        print_json({{"jobs", jobs}});
         return EXIT_SUCCESS;
     }
     Table table{{"ID", "CREATED", "LANGUAGE", "STATUS", "EXIT", "TIME", "MEMORY"}};

@@ -104,7 +104,9 @@ void Exchange::reply(Json result, Fd descriptor) {
     std::string answer = message_line({{"id", request.id}, {"result", std::move(result)}});
     charge_.set(0);
     if (answer.size() > small_answer && !allowance_->has_room(answer.size())) {
-        return refuse("busy", "Too many answers are waiting to be read; read them and ask again.");
+        return refuse("busy",
+                      "The request was carried out, but its answer was dropped, because too "
+                      "many wait to be read. Read them, then ask for the result again.");
     }
     finish(std::move(answer), std::move(descriptor));
 }

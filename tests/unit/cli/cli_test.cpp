@@ -11,6 +11,7 @@
 #include "cli/script.hpp"
 #include "common/error.hpp"
 #include "common/io.hpp"
+#include "common/mcp/text.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -51,7 +52,7 @@ TEST_CASE("sizes and times for people") {
     CHECK(format_duration(0.012) == "12 ms");
     CHECK(format_duration(3.456) == "3.46 s");
     CHECK(format_duration(604800) == "7 d");
-    CHECK(format_utc_time(86400) == "1970-01-02T00:00:00Z");
+    CHECK(mcp::to_timestamp(86400) == "1970-01-02T00:00:00Z");
 }
 
 TEST_CASE("options and operands") {
