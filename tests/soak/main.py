@@ -1,0 +1,160 @@
+"""Runs a seeded mix of jobs while parts of Cordon are killed, stopped and starved of disk.
+
+It checks every answer, then counts what is left. The last third of the jobs meets no fault, to show
+the memory of daemons that have not just been restarted.
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import contextlib
+import os
+import random
+import signal
+import statistics
+import sys
+import threading
+import time
+
+import leftovers
+from callers import Caller
+from faults import DAEMONS, Faults
+from harness import Stack, Tenant, wait_until
+
+TENANTS, CALLERS_EACH = 3, 2
+NONE_AT_REST = ("unfinished jobs", "scopes", "job cgroups", "staging directories",
+                "unfinished copies")
+MEMORY_SLACK_MIB = 4  # SQLite's page cache alone may fill to 2
+
+
+class SoakTenant(Tenant):
+    def __init__(self, stack, has_egress):
+        super().__init__(stack)
+        self.has_egress = has_egress
+        self.configure(open_files=1024)
+
+    def configure(self, open_files):
+        self.set_policy(f"""
+            [limits]
+            memory = "96MiB"
+            output = "256KiB"
+            processes = 12
+            wall_time = "20s"
+            open_files = {open_files}
+            [egress]
+            allow = {["https://listed.test"] if self.has_egress else []}""")
+
+
+def move_store_to_a_small_disk(stack, jobs):
+    stack.systemctl("stop", "cordon-spawnd", "cordon-collectd")
+    stack.inside("mount", "-t", "tmpfs", "-o", f"size={100 + jobs // 40}m,mode=700", "store",
+                 "/var/lib/cordon")
+    stack.systemctl("start", "cordon-collectd", "cordon-spawnd")
+
+
+def come_to_rest(stack, tenants, settled):
+    """Has each daemon open all its links, lets the templates retire, and counts."""
+    stack.write_policy("defaults.toml", "wrong = 1", reload=False)
+    for daemon in DAEMONS:  # its first complaint opens its socket to the journal
+        stack.kill(daemon, signal.SIGHUP)
+    wait_until(lambda: all(stack.journal(f"_COMM=cordon-{daemon}", "--since=-5s", "--quiet")
+                           for daemon in DAEMONS))
+    stack.write_policy("defaults.toml", "[host]\ntemplate_idle = '2s'")
+    for tenant in tenants:
+        with stack.client(uid=tenant.uid) as client:
+            assert client.run("echo > a.txt", language="bash")["status"] == "ok"
+    with contextlib.suppress(TimeoutError):
+        wait_until(lambda: settled(leftovers.holdings(stack)), timeout=30)
+    held = leftovers.holdings(stack)
+    stack.write_policy("defaults.toml", "")
+    return held
+
+
+def run_load(stack, callers, faults, options):
+    """Returns the daemons' memory at even steps through the last third of the jobs."""
+    stop = threading.Event()
+    deadline = time.monotonic() + options.minutes * 60
+
+    def keep_calling(caller):
+        while not stop.is_set():
+            caller.act()
+
+    def reach(share):
+        while sum(len(caller.statuses) for caller in callers) < share * options.jobs:
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"not done in {options.minutes} minutes")
+            for thread in concurrent.futures.wait(threads, 0.05).done:
+                thread.result()
+
+    memory = []
+    with concurrent.futures.ThreadPoolExecutor(len(callers)) as pool:
+        threads = [pool.submit(keep_calling, caller) for caller in callers]
+        try:
+            for number in range(1, options.faults + 1):
+                reach(2 / 3 * number / options.faults)
+                faults.inject()
+                if number % 10 == 0:
+                    wrong = sum(len(caller.wrong) for caller in callers)
+                    print(f"{number} faults, {wrong} wrong answers", file=sys.stderr, flush=True)
+            for step in range(9, 13):
+                reach(step / 12)
+                memory.append(leftovers.own_memory(stack))
+        finally:
+            stop.set()
+    return memory
+
+
+def listing(counts):
+    return ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in counts.most_common())
+
+
+def report(stack, callers, faults, memory):
+    tally = sum((caller.tally for caller in callers), collections.Counter())
+    print(f"{leftovers.count_jobs(stack)} jobs. Requests that a fault cost: "
+          f"{tally.pop('setbacks', 0)}. Answered in full: {listing(tally)}")
+    print(f"{faults.tally.total()} faults: {listing(faults.tally)}")
+    print(f"{sum(len(caller.files) for caller in callers)} acknowledged files read back")
+    for daemon in memory[0]:
+        waits = faults.recoveries[daemon] or [float("nan")]
+        print(f"{daemon}: from a kill to a finished job, median {statistics.median(waits):.2f} s, "
+              f"at most {max(waits):.2f} s; own memory in MiB:",
+              *(f"{sample[daemon]:.1f}" for sample in memory))
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="tools/soak", description=__doc__)
+    parser.add_argument("--jobs", type=int, default=20_000)
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--minutes", type=float, default=60, help="after which it gives up")
+    options = parser.parse_args()
+
+    stack = Stack().attach(os.environ)
+    move_store_to_a_small_disk(stack, options.jobs)
+    tenants = [SoakTenant(stack, has_egress=number == 0) for number in range(TENANTS)]
+    before = come_to_rest(stack, tenants, lambda held: not any(map(held.get, NONE_AT_REST)))
+
+    faults = Faults(stack, tenants, random.Random(options.seed))
+    callers = [Caller(tenant, f"w{number}", random.Random(f"{options.seed} {tenant.uid} {number}"),
+                      faults) for tenant in tenants for number in range(CALLERS_EACH)]
+    memory = run_load(stack, callers, faults, options)
+    faults.probe.close()
+    for caller in callers:
+        caller.recheck()
+        caller.client.close()
+    after = come_to_rest(stack, tenants, lambda held: all(held[k] <= before[k] for k in before))
+    stack.cordon("audit", "verify")
+    stack.require_no_crash()
+
+    report(stack, callers, faults, memory)
+    print("At rest, before and after:", ", ".join(f"{k} {before[k]}/{after[k]}" for k in before))
+    failures = [text for caller in callers for text in caller.wrong]
+    failures += [f"leaked {name}" for name in before
+                 if after[name] > (0 if name in NONE_AT_REST else before[name])]
+    failures += [f"{daemon} grew" for daemon, first in memory[0].items()
+                 if memory[-1][daemon] > first + MEMORY_SLACK_MIB]
+    print(*failures[:50], f"{len(failures)} failures, with seed {options.seed}", sep="\n")
+    return 1 if failures else 0
+
+
+sys.exit(main())
