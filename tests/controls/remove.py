@@ -1,0 +1,45 @@
+"""Edits the tree that it runs in: use tools/test-controls, which makes a copy."""
+
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+from xml.etree import ElementTree
+
+REPORT = "build/control.xml"
+
+
+def outcome_of(test):
+    """An error is no failure: it means that the test never got to probe anything."""
+    subprocess.run([sys.executable, "-B", "-m", "pytest", "-x", "--junit-xml", REPORT,
+                    f"tests/system/{test}"], capture_output=True,
+                   env={**os.environ, "CORDON_TEST_TIMEOUT": "20"})
+    suite = ElementTree.parse(REPORT).find("testsuite")
+    if int(suite.get("errors")) or not int(suite.get("tests")):
+        return "could not run"
+    return "fails" if int(suite.get("failures")) else "STILL PASSES"
+
+
+def outcome_without(control):
+    path = Path(control["file"])
+    source = path.read_text()
+    if source.count(control["find"]) != 1:
+        return f"was not run: {path} does not have the text once"
+    skipped = f"if (false) {control['find']}"
+    path.write_text(source.replace(control["find"], control.get("put", skipped)))
+    try:
+        return outcome_of(control["test"])
+    finally:
+        path.write_text(source)
+
+
+controls = tomllib.loads(Path(__file__).with_name("controls.toml").read_text())
+chosen = [name for name in controls if any(word in name for word in sys.argv[1:] or [""])]
+caught = 0
+for name in chosen:
+    outcome = outcome_without(controls[name])
+    print(f"without {name}: {controls[name]['test']} {outcome}", flush=True)
+    caught += outcome == "fails"
+print(f"{caught} of {len(chosen)} removals were caught")
+sys.exit(not chosen or caught != len(chosen))
