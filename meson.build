@@ -10,6 +10,9 @@ project(
     'optimization=2',
     'debug=false',
     'b_pie=true',
+    # Most of a file's time in the compiler and in clang-tidy goes to headers that its neighbours share.
+    'unity=on',
+    'unity_size=16',
     'prefix=/usr',
   ],
 )

@@ -14,7 +14,7 @@ namespace {
 
 using mcp::Json;
 
-constexpr std::size_t preview_size = 600;
+constexpr std::size_t brief_preview_size = 600;
 constexpr std::size_t preview_budget = 2400;  // for all the artifacts of a job
 
 // A client that cuts a long result keeps its start, so what matters most stands first.
@@ -50,7 +50,7 @@ Json artifacts_view(const std::vector<FileInfo>& files) {
     std::size_t budget = preview_budget;
     for (const FileInfo& file : files) {
         Json& view = views.emplace_back(file_view(file));
-        const std::string_view preview = preview_of(file, preview_size);
+        const std::string_view preview = preview_of(file, brief_preview_size);
         if (preview.empty() || preview.size() > budget) continue;
         view["preview"] = preview;
         budget -= preview.size();

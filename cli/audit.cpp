@@ -17,8 +17,6 @@
 namespace cordon::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 std::int64_t parse_since(const std::string& text) {
     for (const char* format : {"%Y-%m-%dT%T%z", "%Y-%m-%dT%T", "%Y-%m-%d %T", "%Y-%m-%dT%R",
                                "%Y-%m-%d %R", "%Y-%m-%d"}) {
@@ -35,15 +33,15 @@ std::int64_t parse_since(const std::string& text) {
     throw UsageError{"--since takes an age such as 2h, or a time such as \"2026-03-01 14:00\""};
 }
 
-Json json_of(const AuditRecord& record) {
-    Json json{{"time", mcp::to_timestamp(record.time)},
-              {"tenant", record.tenant},
-              {"number", record.number},
-              {"event", record.event}};
+Report json_of(const AuditRecord& record) {
+    Report json{{"time", mcp::to_timestamp(record.time)},
+                {"tenant", record.tenant},
+                {"number", record.number},
+                {"event", record.event}};
     if (record.uid) json["uid"] = *record.uid;
     if (!record.workspace.empty()) json["workspace"] = record.workspace;
     if (!record.job.empty()) json["job_id"] = record.job;
-    Json& details = json["details"] = Json::object();
+    Report& details = json["details"] = Report::object();
     std::istringstream words{record.details};
     for (std::string word; words >> word;) {
         details[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
@@ -61,7 +59,7 @@ std::string line_of(const AuditRecord& record) {
     // Last and quoted, because a caller chose it.
     if (!record.workspace.empty()) {
         line += " workspace=" +
-                Json(record.workspace).dump(-1, ' ', false, Json::error_handler_t::replace);
+                Report(record.workspace).dump(-1, ' ', false, Report::error_handler_t::replace);
     }
     return safe_line(line) + '\n';
 }
@@ -77,7 +75,7 @@ int verify(const Words& words) {
     const AuditChains found = ask(connect_to_daemon(socket_path("collect")), VerifyAudit{});
 
     bool intact = true;
-    Json chains = Json::array();
+    Report chains = Report::array();
     Table table{{"TENANT", "RECORDS", "LAST", "HASH", "STATE"}};
     for (const AuditChain& chain : found.chains) {
         intact = intact && chain.problem.empty();

@@ -21,7 +21,7 @@ const char* name_of(Health health) {
     return std::array{"ok", "warning", "failed"}.at(static_cast<std::size_t>(health));
 }
 
-void show(const Finding& finding) {
+void show_finding(const Finding& finding) {
     print(fmt::format("{:<8} {:<16} {}\n", name_of(finding.health), finding.check,
                       safe_line(finding.detail)));
     if (!finding.remedy.empty()) print(fmt::format("{:<25} {}\n", "", finding.remedy));
@@ -78,7 +78,7 @@ int doctor_command(const Words& words) {
     Findings findings;
     const auto add = [&](const Findings& more) {
         findings.insert(findings.end(), more.begin(), more.end());
-        if (!arguments.has("json")) std::ranges::for_each(more, show);
+        if (!arguments.has("json")) std::ranges::for_each(more, show_finding);
     };
     add(check_host());
     add(check_installation());

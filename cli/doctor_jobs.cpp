@@ -45,7 +45,7 @@ open("doctor.txt", "w").write("well")
 os.symlink("/etc/hosts", "link.txt")
 )";
 
-Json run_job(BrokerClient& broker, const std::string& code, Json arguments = Json::object()) {
+Json run_probe(BrokerClient& broker, const std::string& code, Json arguments = Json::object()) {
     arguments["code"] = code;
     Json job = broker.call_tool("run_code", arguments);
     while (job.at("status") == "queued" || job.at("status") == "running") {
@@ -56,7 +56,7 @@ Json run_job(BrokerClient& broker, const std::string& code, Json arguments = Jso
 }
 
 Finding try_confinement(BrokerClient& broker) {
-    const Json job = run_job(broker, confinement_probe);
+    const Json job = run_probe(broker, confinement_probe);
     if (job.at("status") != "ok") {
         throw std::runtime_error{fmt::format("the probe ended as {}: {}", job.value("status", ""),
                                              job.value("stderr", ""))};
@@ -68,7 +68,7 @@ Finding try_confinement(BrokerClient& broker) {
 }
 
 Finding try_outputs(BrokerClient& broker) {
-    const Json job = run_job(broker, output_probe);
+    const Json job = run_probe(broker, output_probe);
     std::string published;
     for (const Json& file : job.value("artifacts", Json::array())) {
         published += file.value("name", "");
@@ -96,7 +96,7 @@ Finding limit_finding(const std::string& limit, const Json& job) {
 void try_limits(BrokerClient& broker, Findings& findings) {
     const Json limits = broker.call_tool("describe_environment", Json::object()).at("limits");
     findings.push_back(limit_finding(
-        "wall_time", run_job(broker, "import time; time.sleep(30)", {{"timeout_seconds", 0.5}})));
+        "wall_time", run_probe(broker, "import time; time.sleep(30)", {{"timeout_seconds", 0.5}})));
 
     const auto pass = [&](const char* limit, std::uint64_t most, const char* program) {
         const std::uint64_t value = limits.at(limit);
@@ -104,7 +104,8 @@ void try_limits(BrokerClient& broker, Findings& findings) {
             value > most
                 ? Finding{limit, Health::warning, "the limit is too large to try",
                           "To try it, run the doctor as a user whose tenant has a smaller one."}
-                : limit_finding(limit, run_job(broker, fmt::format("n = {}\n{}", value, program))));
+                : limit_finding(limit,
+                                run_probe(broker, fmt::format("n = {}\n{}", value, program))));
     };
     pass("memory", most_memory_tried, "kept = [b'x' * (n // 16) for _ in range(17)]");
     pass("processes", most_processes_tried,

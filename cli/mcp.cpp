@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Syntax syntax() {
+Syntax mcp_syntax() {
     return {.usage = "mcp [--share DIR]... [--save-to DIR]",
             .description =
                 "Serves the Model Context Protocol on standard input and output. This is the\n"
@@ -48,7 +48,7 @@ Clock::duration grace_after_input() {
 }  // namespace
 
 int mcp_command(const Words& words) {
-    const Arguments arguments = parse_arguments(words, syntax());
+    const Arguments arguments = parse_arguments(words, mcp_syntax());
     const Clock::duration grace = grace_after_input();
     std::vector<Fd> shared;
     for (const auto& path : arguments.values("share")) shared.push_back(open_folder("share", path));

@@ -62,7 +62,7 @@ std::string safe_line(std::string_view text) {
     return spell_out_direction_marks(printable(text));
 }
 
-void print_json(const nlohmann::ordered_json& value) {
+void print_json(const Report& value) {
     const int indent = ::isatty(STDOUT_FILENO) != 0 ? 2 : -1;
     print(value.dump(indent, ' ', true, nlohmann::ordered_json::error_handler_t::replace) + '\n');
 }

@@ -9,6 +9,9 @@
 
 namespace cordon::cli {
 
+// JSON that people read too, so its fields stay in the order given.
+using Report = nlohmann::ordered_json;
+
 // Unbuffered and unchanged: pass what others wrote through safe_text() or safe_line() first.
 void print(std::string_view text);
 void print_error(std::string_view text);
@@ -19,7 +22,7 @@ std::string safe_text(std::string_view text);
 std::string safe_line(std::string_view text);
 
 // One value and a line end, in ASCII, so safe for a terminal. Indented only on a terminal.
-void print_json(const nlohmann::ordered_json& value);
+void print_json(const Report& value);
 
 // Aligned columns, in any script. Cells go through safe_line(). The first row is the heading.
 using Table = std::vector<std::vector<std::string>>;

@@ -20,8 +20,6 @@
 namespace cordon::cli {
 namespace {
 
-using Report = nlohmann::ordered_json;
-
 constexpr Option tenant_option{"tenant", "NAME", "only this tenant's files"};
 constexpr Option job_option{"job", "ID", "only this job's files"};
 

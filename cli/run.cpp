@@ -25,7 +25,7 @@ constexpr double poll_seconds = 0.25;
 
 volatile std::sig_atomic_t stopped_by = 0;
 
-Syntax syntax() {
+Syntax run_syntax() {
     return {.usage = "run SCRIPT|- [-i FILE|ID]... [-o DIR]",
             .description =
                 "Runs a script in a fresh sandbox. It finds its inputs in /work/input; what it\n"
@@ -191,7 +191,7 @@ int run_job(const Arguments& arguments) {
 
 int run_command(const Words& words) {
     try {
-        return run_job(parse_arguments(words, syntax()));
+        return run_job(parse_arguments(words, run_syntax()));
     } catch (const std::system_error& error) {
         if (error.code() == std::errc::broken_pipe) return exit_signal_base + SIGPIPE;
         complain(error.what());

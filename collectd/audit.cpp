@@ -11,7 +11,7 @@ namespace cordon::collect {
 namespace {
 
 constexpr std::size_t max_detail_size = 256;
-constexpr int expiry_step = 1000;
+constexpr int records_expired_at_once = 1000;
 
 // Cuts off the start of a tenant's chain, and records where.
 bool expire_chain(Database& database, const std::string& tenant, std::int64_t retention) {
@@ -21,7 +21,7 @@ bool expire_chain(Database& database, const std::string& tenant, std::int64_t re
     std::string hash;
     Rows oldest = database.query(
         "SELECT number, time, hash FROM audit WHERE tenant = ? ORDER BY number LIMIT ?", tenant,
-        expiry_step);
+        records_expired_at_once);
     while (oldest.next() && oldest.number(1) < now() - retention - (through == 0 ? slack : 0)) {
         through = oldest.number(0);
         hash = oldest.text(2);

@@ -15,7 +15,7 @@ namespace cordon::collect {
 namespace {
 
 constexpr std::uint32_t max_page_size = 1000;
-constexpr int expiry_step = 64;
+constexpr int files_expired_at_once = 64;
 constexpr std::array<std::string_view, 3> origin_names{"upload", "shared", "artifact"};
 
 const std::string select_files =
@@ -172,8 +172,8 @@ void Files::remove(const Owner& owner, const FileId& id) {
 }
 
 bool Files::expire() {
-    return expire(
-        database_.query(select_files + "WHERE expires_at < ? LIMIT ?", now(), expiry_step));
+    return expire(database_.query(select_files + "WHERE expires_at < ? LIMIT ?", now(),
+                                  files_expired_at_once));
 }
 
 void Files::expire(const Owner& owner, const FileId& id) {

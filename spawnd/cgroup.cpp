@@ -8,7 +8,6 @@
 namespace cordon::spawnd {
 namespace {
 
-constexpr std::uint64_t page_size = 4096;
 constexpr std::uint64_t cpu_period_us = 100'000;
 
 bool is_v2() {

@@ -15,8 +15,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::uint64_t page_size = 4096;
-
 // A warm-up costs more CPU time than it saves, so it is only for a core that no job needs.
 int workers_at_work = 0;
 

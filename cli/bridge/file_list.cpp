@@ -77,7 +77,7 @@ struct Format {
 };
 
 // Null for a file that cannot be read, or has changed. Using its id will say which.
-Json hash_of(const SharedFolders& folders, const SharedFile& file) try {
+Json content_hash_of(const SharedFolders& folders, const SharedFile& file) try {
     const Fd content = folders.open(file);
     return sha256_of(content, [&](auto) { SharedFolders::require_unchanged(file, content); });
 } catch (const std::runtime_error&) {
@@ -104,7 +104,7 @@ Json as_files(const SharedFolders& folders, std::span<const SharedFile> files,
     for (const std::size_t at : by_size) {
         total += files[at].size;
         if (total > most_to_hash) break;
-        entries[at]["sha256"] = hash_of(folders, files[at]);
+        entries[at]["sha256"] = content_hash_of(folders, files[at]);
     }
     return entries;
 }

@@ -37,12 +37,12 @@ examine_dep = declare_dependency(
     'program/picture.cpp',
     'program/png.cpp',
     'program/raster.cpp',
-    'program/scanner.cpp',
     'program/search.cpp',
     'program/signatures.cpp',
     'program/table.cpp',
     'program/text.cpp',
     'program/zip_directory.cpp',
+    'program/scanner.cpp', # last, because yara.h has macros with everyday names
     dependencies: examine_deps,
   ),
   dependencies: examine_deps,

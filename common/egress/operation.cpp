@@ -8,8 +8,6 @@
 namespace cordon::egress {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 Url parse_url(const Setting& setting) {
     try {
         const std::string& text = setting.text;
@@ -17,7 +15,7 @@ Url parse_url(const Setting& setting) {
             throw BadUrl{"the host is fixed; a {slot} can stand only in the path or the query"};
         }
         Url url = Url::parse(text);
-        if (!is_printable(url.target) || url.target.find(' ') != npos) {
+        if (!is_printable(url.target) || url.target.find(' ') != std::string_view::npos) {
             throw BadUrl{"percent-encode spaces (%20) and whatever is not ASCII"};
         }
         return url;
@@ -35,12 +33,12 @@ std::vector<Piece> split_at_slots(std::string_view target, const Operation& oper
             throw PolicyError{operation.url.where,
                               fmt::format("add \"{}\" to the operation's params", piece.slot)};
         }
-        in_path = in_path && piece.text.find('?') == npos;
+        in_path = in_path && piece.text.find('?') == std::string_view::npos;
         piece.in_path = in_path;
         pieces.push_back(piece);
     }
     pieces.push_back({std::string{rest}});
-    if (pieces.back().text.find_first_of("{}") != npos) {
+    if (pieces.back().text.find_first_of("{}") != std::string_view::npos) {
         throw PolicyError{operation.url.where, "write a slot as {name}, and a brace as %7B or %7D"};
     }
     return pieces;
@@ -52,8 +50,9 @@ void check_credentials(const Operation& operation) {
         throw PolicyError{header.where, R"(must be one line, such as "X-Api-Key: {secret}")"};
     }
     const Setting& secret = operation.secret;
-    const Setting& user = header.text.find("{secret}") != npos ? header : operation.url;
-    const bool used = user.text.find("{secret}") != npos;
+    const Setting& user =
+        header.text.find("{secret}") != std::string_view::npos ? header : operation.url;
+    const bool used = user.text.find("{secret}") != std::string_view::npos;
     if (secret.text.empty()) {
         if (used) throw PolicyError{user.where, "{secret} needs the key `secret`, a file's name"};
         return;

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from pathlib import Path
 
 # Flags that name an output, with the number of words that each takes.
 OUTPUT_FLAGS = {"-o": 2, "-MF": 2, "-MQ": 2, "-MD": 1, "-c": 1, "ccache": 1}
+CONFIG = Path(".clang-tidy").resolve()
 
 
 def without_outputs(command: str) -> list[str]:
@@ -43,13 +45,20 @@ def fingerprint(build: Path, command: list[str], tool: bytes) -> str:
     return digest.hexdigest()
 
 
+def sources_of(unit: Path) -> set[Path]:
+    """meson compiles a target's files together, through a file that includes them."""
+    names = re.findall(r"^#include<(.+\.cpp)>$", unit.read_text(), re.MULTILINE)
+    return {Path(name).resolve() for name in names} or {unit}
+
+
 def check(build: Path, cache: Path, file: str, command: list[str], tool: bytes) -> tuple[bool, str]:
     passed = cache / fingerprint(build, command, tool)
     if passed.exists():
         return True, f"{file}: passed before"
     started = time.monotonic()
     result = subprocess.run(
-        ["clang-tidy", "--quiet", Path(file).resolve(), "--", "-Wno-error", *command[1:-1]],
+        ["clang-tidy", "--quiet", f"--config-file={CONFIG}", file, "--", "-Wno-error",
+         *command[1:-1]],
         cwd=build, capture_output=True, text=True)
     if result.returncode != 0:
         return False, f"{file}: FAILED\n{result.stdout}{result.stderr}"
@@ -58,19 +67,21 @@ def check(build: Path, cache: Path, file: str, command: list[str], tool: bytes) 
 
 
 def main() -> int:
-    build, cache, files = Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]
+    build, cache = Path(sys.argv[1]), Path(sys.argv[2])
     cache.mkdir(parents=True, exist_ok=True)
-    commands = {
-        (build / entry["file"]).resolve(): without_outputs(entry["command"])
-        for entry in json.loads((build / "compile_commands.json").read_bytes())
-    }
-    if unbuilt := [file for file in files if Path(file).resolve() not in commands]:
+    unbuilt = {Path(file).resolve() for file in sys.argv[3:]}
+    commands = {}
+    for entry in json.loads((build / "compile_commands.json").read_bytes()):
+        if covered := unbuilt & sources_of((build / entry["file"]).resolve()):
+            commands[entry["file"]] = without_outputs(entry["command"])
+            unbuilt -= covered
+    if unbuilt:
         print("no meson target compiles", *unbuilt)
-    tool = subprocess.check_output(["clang-tidy", "--version"]) + Path(".clang-tidy").read_bytes()
+    tool = subprocess.check_output(["clang-tidy", "--version"]) + CONFIG.read_bytes()
     failures = len(unbuilt)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        runs = [pool.submit(check, build, cache, file, commands[Path(file).resolve()], tool)
-                for file in files if file not in unbuilt]
+        runs = [pool.submit(check, build, cache, file, command, tool)
+                for file, command in commands.items()]
         for number, run in enumerate(as_completed(runs), 1):
             passed, text = run.result()
             failures += not passed

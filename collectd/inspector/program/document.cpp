@@ -7,11 +7,11 @@
 namespace cordon::inspector {
 namespace {
 
-constexpr std::string_view workbook =
+constexpr std::string_view workbook_type =
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet";
 
 std::string_view office_type_with(std::string_view part) {
-    if (part == "xl/workbook.xml") return workbook;
+    if (part == "xl/workbook.xml") return workbook_type;
     if (part == "xl/workbook.bin") return "application/vnd.ms-excel.sheet.binary.macroenabled.12";
     if (part == "word/document.xml" || part == "word/document2.xml") {
         return "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
@@ -33,7 +33,7 @@ std::string open_document_type(std::string stated) {
 }  // namespace
 
 bool Document::is_workbook() const {
-    return media_type == workbook;
+    return media_type == workbook_type;
 }
 
 Document identify_document(std::string_view zip_file) {

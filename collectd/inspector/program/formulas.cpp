@@ -3,7 +3,6 @@
 namespace cordon::inspector {
 namespace {
 
-constexpr std::size_t npos = std::string_view::npos;
 constexpr std::size_t longest_formula = 8192;  // Excel's limit
 
 bool is_digit(char c) {
@@ -56,7 +55,7 @@ bool computes(std::string_view text) {
 }
 
 bool is_formula(std::string_view cell) {
-    if (cell.front() == '=') return cell.find_first_not_of("= ") != npos;
+    if (cell.front() == '=') return cell.find_first_not_of("= ") != std::string_view::npos;
     return computes(cell.substr(1));
 }
 
@@ -64,7 +63,8 @@ bool is_formula(std::string_view cell) {
 
 FormulaFinder::FormulaFinder(std::string_view start_of_text) {
     std::string separators = ",;\t";
-    std::erase_if(separators, [&](char c) { return start_of_text.find(c) == npos; });
+    std::erase_if(separators,
+                  [&](char c) { return start_of_text.find(c) == std::string_view::npos; });
     if (start_of_text.starts_with("sep=") && start_of_text.size() > 4) {
         separators += start_of_text[4];  // Excel's way to name another one
     }

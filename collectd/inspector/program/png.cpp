@@ -18,7 +18,7 @@ constexpr std::size_t rgba = 4;
 constexpr std::size_t max_side = 1'000'000;
 constexpr std::size_t max_interlaced_pixels = std::size_t{16} << 20;  // these are held whole
 
-[[noreturn]] void refuse(png_struct* /*decoder*/, const char* cause) {
+[[noreturn]] void refuse_png(png_struct* /*decoder*/, const char* cause) {
     throw Unacceptable{Reason::damaged,
                        fmt::format("It is not a sound PNG ({}). Write it anew.", cause)};
 }
@@ -28,7 +28,7 @@ struct Decoder {
         if (info == nullptr) throw std::bad_alloc{};
         ::png_set_read_fn(png, &rest, [](png_struct* self, png_byte* into, std::size_t size) {
             auto& source = *static_cast<std::string_view*>(::png_get_io_ptr(self));
-            if (size > source.size()) refuse(self, "it ends early");
+            if (size > source.size()) refuse_png(self, "it ends early");
             source.remove_prefix(source.copy(reinterpret_cast<char*>(into), size));
         });
         ::png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);
@@ -40,7 +40,7 @@ struct Decoder {
     ~Decoder() { ::png_destroy_read_struct(&png, &info, nullptr); }
 
     std::string_view rest;
-    png_struct* png = ::png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, refuse,
+    png_struct* png = ::png_create_read_struct(PNG_LIBPNG_VER_STRING, nullptr, refuse_png,
                                                [](png_struct*, const char*) {});
     png_info* info = ::png_create_info_struct(png);
 };

@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t max_rows = 6;
 constexpr std::size_t max_row_size = 320;
 constexpr std::size_t max_columns = max_row_size;
-constexpr std::size_t sample_size = std::size_t{256} << 10;
+constexpr std::size_t table_sample_size = std::size_t{256} << 10;
 
 void add_row(std::string& preview, std::string_view row) {
     const std::string text = printable(row.substr(0, 2 * max_row_size), "\t");
@@ -29,7 +29,7 @@ pugi::xml_document start_of_part(std::string_view workbook, std::string_view nam
     ZipDirectory directory{workbook};
     for (std::uint64_t count = 0; count < max_members && directory.next(); ++count) {
         if (directory.entry().name != name) continue;
-        const std::string text = directory.read(sample_size);
+        const std::string text = directory.read(table_sample_size);
         tree.load_buffer(text.data(), text.size());
         break;
     }
@@ -87,7 +87,7 @@ std::string line_of(pugi::xml_node row, const std::vector<pugi::xml_node>& share
 
 std::string first_lines(std::string_view text_file) {
     Narrower narrower{text_file};
-    std::string_view text = narrower.narrow(text_file.substr(0, sample_size));
+    std::string_view text = narrower.narrow(text_file.substr(0, table_sample_size));
     std::string preview;
     for (std::size_t row = 0; row < max_rows && !text.empty(); ++row) {
         const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());

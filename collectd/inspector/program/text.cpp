@@ -20,7 +20,7 @@ namespace {
 
 using namespace std::string_view_literals;
 
-constexpr std::size_t sample_size = 4096;
+constexpr std::size_t encoding_sample_size = 4096;
 
 // UTF-32LE comes first, since its mark starts with UTF-16LE's.
 constexpr std::array<Encoding, 4> wide_encodings{{
@@ -48,7 +48,7 @@ const Encoding* wide_encoding_of(std::string_view bytes) {
     for (const Encoding& encoding : wide_encodings) {
         if (bytes.starts_with(encoding.mark)) return &encoding;
     }
-    const std::string_view sample = bytes.substr(0, sample_size);
+    const std::string_view sample = bytes.substr(0, encoding_sample_size);
     const std::size_t end = sample.find('\n');
     if (end == std::string_view::npos) return nullptr;
     const std::size_t other_half = end ^ 1U;
@@ -72,7 +72,7 @@ void load_encodings() {
 
 bool is_text(std::string_view bytes) {
     Narrower narrower{bytes};
-    const std::string_view sample = narrower.narrow(bytes.substr(0, sample_size));
+    const std::string_view sample = narrower.narrow(bytes.substr(0, encoding_sample_size));
     return std::ranges::count_if(sample, is_control) * 50 <= std::ssize(sample);
 }
 
