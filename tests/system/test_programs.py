@@ -19,6 +19,11 @@ assert (np.ones((400, 400)) @ np.ones((400, 400)))[0, 0] == 400""",
 import seaborn, matplotlib.pyplot as plt
 seaborn.set_theme()
 seaborn.barplot(x=["北京", "서울"], y=[1, 2]); plt.savefig("/tmp/a.png"); plt.savefig("/tmp/a.pdf")""",
+    "Japanese labels after a plain chart, and as a path": """
+import matplotlib.pyplot as plt, matplotlib.textpath
+plt.plot([-1, 1]); plt.savefig("/tmp/a.png")
+matplotlib.textpath.TextPath((0, 0), "雨")
+plt.title("雨量"); plt.savefig("/tmp/a.png"); plt.savefig("/tmp/a.svg")""",
     "a workbook and a picture": """
 import pandas as pd, xlrd
 from PIL import Image

@@ -12,6 +12,7 @@ from matplotlib import font_manager
 from matplotlib._pylab_helpers import Gcf
 from matplotlib.backend_bases import FigureCanvasBase, FigureManagerBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg as FigureCanvas
+from matplotlib.text import Text
 
 OUTPUT = Path("/work/output")
 CJK_FAMILY = "Noto Sans CJK JP"
@@ -42,12 +43,26 @@ def print_figure(canvas: Any, filename: Any, *arguments: Any, **options: Any) ->
 
 
 def fall_back_to_cjk() -> None:
-    """Whatever font a style or the job chooses, glyphs that it lacks come from the CJK font."""
+    """Whatever font a style or the job chooses, glyphs that it lacks come from the CJK font.
+
+    Opening that font takes a tenth of a chart's time, so it waits for a text that may need it.
+    """
     fonts = font_manager.fontManager
-    fallback = [font.fname for font in fonts.ttflist if font.name == CJK_FAMILY]
-    regular = sorted(fallback, key=lambda path: "Regular" not in path)[:1]
-    find = fonts._find_fonts_by_props
-    fonts._find_fonts_by_props = lambda *given, **named: [*find(*given, **named), *regular]
+    files = [font.fname for font in fonts.ttflist if font.name == CJK_FAMILY]
+    regular = sorted(files, key=lambda path: "Regular" not in path)[:1]
+    find, preprocess = fonts._find_fonts_by_props, Text._preprocess_math
+    fallback: list[str] = []
+
+    def find_fonts(*given: Any, **named: Any) -> list[str]:
+        first, *others = find(*given, **named)
+        return [first, *(path for path in others if path not in regular), *fallback]
+
+    def notice_text(text: Text, line: str) -> Any:  # called for every line that is laid out
+        if not line.replace("\N{MINUS SIGN}", "").isascii():
+            fallback[:] = regular
+        return preprocess(text, line)
+
+    fonts._find_fonts_by_props, Text._preprocess_math = find_fonts, notice_text
 
 
 FigureCanvas.manager_class = FigureManager
