@@ -100,4 +100,9 @@ void start_scope(const Scope& scope, const std::vector<pid_t>& pids, Started sta
     static_cast<void>(pending.release());  // on_reply() owns it now
 }
 
+void stop_scope(const Scope& scope) noexcept {
+    sd_bus_call_method_async(bus, nullptr, systemd_name, systemd_path, manager, "StopUnit", nullptr,
+                             nullptr, "ss", scope.name.c_str(), "replace");
+}
+
 }  // namespace cordon::spawnd

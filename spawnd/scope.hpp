@@ -31,4 +31,8 @@ void connect_to_systemd();
 void start_scope(const Scope& scope, const std::vector<pid_t>& pids,
                  std::function<void(Result<Done>)> started);
 
+// A scope ends with its last process. But one whose processes were dying as it started never had
+// any, and systemd would keep it for ever. So whoever has not seen them inside calls this.
+void stop_scope(const Scope& scope) noexcept;
+
 }  // namespace cordon::spawnd

@@ -24,6 +24,10 @@ Template::Template(SandboxSpec spec, std::uint32_t first_uid, std::function<void
       uid_{first_uid + *uid_range_ * uids_per_template},
       job_uids_{uids_per_template - 2} {}
 
+Template::~Template() {
+    if (!running_) stop_scope(scope());
+}
+
 void Template::start() {
     step (&Template::fork)();
 }

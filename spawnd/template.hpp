@@ -18,6 +18,7 @@ class Template : public Steps<Template> {
 public:
     // `changed` is called from the loop when it starts running, and when it fails.
     Template(SandboxSpec spec, std::uint32_t first_uid, std::function<void()> changed);
+    ~Template();
     void start();
     // The template's own process ends. Its workers go on.
     void retire() { link_.reset(); }

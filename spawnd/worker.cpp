@@ -77,6 +77,7 @@ Worker::Worker(std::shared_ptr<Template> source, Upstream& collectd, std::functi
 
 Worker::~Worker() {
     if (at_work_) --workers_at_work;
+    if (init_ && !cgroup_) stop_scope(scope());
     if (staging_) collectd_.link().notify(DropStaging{*staging_});
 }
 

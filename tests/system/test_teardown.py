@@ -102,6 +102,36 @@ def test_losing_a_template_or_its_workers_loses_no_job(fresh_stack):
         assert client.call("get_job", job_id=job.id, wait_seconds=0)["status"] == "running"
 
 
+def test_a_scope_that_never_held_a_process_does_not_stay(fresh_stack):
+    def make_empty_scope(name):
+        """Of a zombie, as when a sandbox is killed just as its scope starts."""
+        fresh_stack.inside("python3", "-c", """if True:
+            import os, subprocess, sys
+            child = os.fork() or os._exit(0)
+            os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+            subprocess.check_call(["busctl", "call", "org.freedesktop.systemd1",
+                "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
+                "StartTransientUnit", "ssa(sv)a(sa(sv))", sys.argv[1], "fail",
+                "1", "PIDs", "au", "1", str(child), "0"])
+            subprocess.check_call(["systemctl", "start", sys.argv[1]])""", name)
+
+    def exists(name):
+        return fresh_stack.systemctl("is-active", name, check=False) == "active"
+
+    with fresh_stack.client() as client:
+        coming = f"cordon-job-{int(output_of(client, 'id -u', language='bash')) + 9}.scope"
+        make_empty_scope(coming)
+        assert exists(coming)
+        for _ in range(10):
+            assert output_of(client, "print(1)") == "1\n"
+        wait_until(lambda: not exists(coming), "spawnd to stop the scope")
+
+    make_empty_scope("cordon-template-1.scope")
+    assert exists("cordon-template-1.scope")
+    fresh_stack.kill("spawnd")
+    wait_until(lambda: not exists("cordon-template-1.scope"), "the unit to stop the scope")
+
+
 def test_templates_are_capped_and_retired_when_idle(fresh_stack):
     def templates():
         return len(processes_in(fresh_stack, "cordon-template-"))
