@@ -27,7 +27,8 @@ class Faults:
         self.stack, self.tenants, self.chance = stack, tenants, chance
         self.probe = tenants[0].client("--workspace", "probe")
         self.tally = collections.Counter()
-        self.recoveries = collections.defaultdict(list)
+        self.restarts = collections.defaultdict(list)  # seconds from a kill until it is ready
+        self.recoveries = collections.defaultdict(list)  # and until a job has finished
         self._harmful_until = 0
         self.mix = {self.kill_daemon: 8, self.stop_daemon: 3, self.kill_template: 2,
                     self.stop_template: 1, self.kill_inspector: 2, self.stop_inspector: 1,
@@ -76,8 +77,13 @@ class Faults:
     def kill_daemon(self):
         daemon = self.chance.choice(DAEMONS)
         pid = self.stack.daemon_pid(daemon)
+        wait_until(self.a_job_works, "an earlier reload's new template")
         killed = time.monotonic()
-        self.kill(pid)
+        with self.harmful():
+            with signaller(pid) as send:
+                send(signal.SIGKILL)
+            self.stack.daemon_pid(daemon, other_than=pid)
+            self.restarts[daemon].append(time.monotonic() - killed)
         self.recoveries[daemon].append(time.monotonic() - killed)
 
     def stop_daemon(self):

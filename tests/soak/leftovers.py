@@ -1,5 +1,6 @@
 """What a Cordon at rest holds. It must hold no more after the soak than before."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -20,6 +21,14 @@ def own_memory(stack):
     return {name: int(status_of(stack.daemon_pid(name))["RssAnon"][0]) / 1024 for name in DAEMONS}
 
 
+def uids_of(pids):
+    uids = set()
+    for pid in pids:
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
+            uids.add(status_of(pid)["Uid"][0])
+    return uids
+
+
 def holdings(stack):
     store = stack.root / "var/lib/cordon"
     pids = {name: stack.daemon_pid(name) for name in DAEMONS}
@@ -28,9 +37,10 @@ def holdings(stack):
     return {
         "unfinished jobs": count_jobs(stack, "expires_at IS NULL"),
         "processes": len(processes),
-        "uids": len({status_of(pid)["Uid"][0] for pid in processes}),
+        "uids": len(uids_of(processes)),
         "scopes": len(scopes),
-        "job cgroups": len(list(stack.root.glob("sys/fs/cgroup/**/cordon-*.scope"))),
+        "job cgroups": sum(Path(path).match("cordon-*.scope")
+                           for path, _, _ in os.walk(stack.root / "sys/fs/cgroup")),
         "mounts": sum(len(Path(f"/proc/{pid}/mountinfo").read_text().splitlines())
                       for pid in [stack.pid, *pids.values()]),
         "staging directories": len(os.listdir(store / "staging")),

@@ -17,7 +17,7 @@ import threading
 import time
 
 import leftovers
-from callers import Caller
+from callers import UNLISTED_HOST, Caller
 from faults import DAEMONS, Faults
 from harness import Stack, Tenant, wait_until
 
@@ -62,7 +62,7 @@ def come_to_rest(stack, tenants, settled):
     stack.write_policy("defaults.toml", "[host]\ntemplate_idle = '2s'")
     for tenant in tenants:
         with stack.client(uid=tenant.uid) as client:
-            assert client.run("echo > a.txt", language="bash")["status"] == "ok"
+            assert client.run(f"echo > a.txt; {UNLISTED_HOST}", language="bash")["status"] == "ok"
     with contextlib.suppress(TimeoutError):
         wait_until(lambda: settled(leftovers.holdings(stack)), timeout=30)
     held = leftovers.holdings(stack)
@@ -108,6 +108,11 @@ def listing(counts):
     return ", ".join(f"{name.replace('_', ' ')} {count}" for name, count in counts.most_common())
 
 
+def spread(waits):
+    waits = waits or [float("nan")]
+    return f"{statistics.median(waits):.2f} s (at most {max(waits):.2f})"
+
+
 def report(stack, callers, faults, memory):
     tally = sum((caller.tally for caller in callers), collections.Counter())
     print(f"{leftovers.count_jobs(stack)} jobs. Requests that a fault cost: "
@@ -115,9 +120,8 @@ def report(stack, callers, faults, memory):
     print(f"{faults.tally.total()} faults: {listing(faults.tally)}")
     print(f"{sum(len(caller.files) for caller in callers)} acknowledged files read back")
     for daemon in memory[0]:
-        waits = faults.recoveries[daemon] or [float("nan")]
-        print(f"{daemon}: from a kill to a finished job, median {statistics.median(waits):.2f} s, "
-              f"at most {max(waits):.2f} s; own memory in MiB:",
+        print(f"{daemon}: after a kill, ready in {spread(faults.restarts[daemon])}, a finished job "
+              f"in {spread(faults.recoveries[daemon])}; own memory in MiB:",
               *(f"{sample[daemon]:.1f}" for sample in memory))
 
 
