@@ -66,6 +66,7 @@ def test_guests_boot_ahead_of_demand_and_serve_one_job(microvm_host):
         [vmm] = microvm_host.vmms()
         return vmm
 
+    microvm_host.kill("spawnd")  # or the earlier tests' templates leave no room for an early start
     microvm_host.keep_ready(1)
     try:
         with microvm_host.user() as client:
