@@ -49,7 +49,7 @@ in_build() {
     mkdir -p "$build"
     (
         flock 9
-        export CCACHE_NOHASHDIR=1 # clones share their cache
+        export CCACHE_NOHASHDIR=1 CCACHE_BASEDIR=$top # clones share their cache
         if [[ ! -e $build/build.ninja ]]; then
             say "configuring the build"
             meson setup --prefix=/usr "$build" "$top"

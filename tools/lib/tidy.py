@@ -33,7 +33,8 @@ def without_outputs(command: str) -> list[str]:
 
 @functools.cache
 def content_hash(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).digest()
+    """Without the checkout's own path, so that clones share their passes."""
+    return hashlib.sha256(path.read_bytes().replace(bytes(Path.cwd()), b"")).digest()
 
 
 def fingerprint(build: Path, command: list[str], tool: bytes) -> str:
