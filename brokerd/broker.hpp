@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "brokerd/request.hpp"
+#include "common/live_policy.hpp"
 #include "common/mcp/session.hpp"
 #include "common/service.hpp"
 #include "common/tenancy.hpp"

@@ -2,6 +2,7 @@
 #include <cstdlib>
 
 #include "collectd/server.hpp"
+#include "common/live_policy.hpp"
 #include "common/paths.hpp"
 #include "common/service.hpp"
 
@@ -11,7 +12,7 @@ int main() {
         Inspectors inspectors;
         LivePolicy policy{[&](const Policy& candidate) { inspectors.adopt(candidate); }};
         collect::Store store{paths::state, *policy, inspectors};
-        collect::Server server{store, uid_of_user(paths::broker_user), [&] { policy.reload(); }};
+        collect::Server server{store, account_of(paths::broker_user).uid, [&] { policy.reload(); }};
         const Listener listener{[&](Fd socket) {
             const uid_t peer = peer_uid(socket);
             server.accept(std::move(socket), peer);

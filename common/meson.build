@@ -32,16 +32,22 @@ policy_dep = declare_dependency(
 )
 
 # The event loop, and what a daemon needs around it.
-service_dep = declare_dependency(
+loop_dep = declare_dependency(
   link_with: static_library(
-    'service',
+    'loop',
     'link.cpp',
     'log.cpp',
     'loop.cpp',
     'service.cpp',
-    dependencies: [policy_dep, systemd_dep],
+    dependencies: [base_dep, systemd_dep],
   ),
-  dependencies: [policy_dep, systemd_dep],
+  dependencies: [base_dep, systemd_dep],
+)
+
+# With the policy's parser, which spawnd does without.
+service_dep = declare_dependency(
+  link_with: static_library('live_policy', 'live_policy.cpp', dependencies: [loop_dep, policy_dep]),
+  dependencies: [loop_dep, policy_dep],
 )
 
 utf8proc_dep = dependency('libutf8proc', include_type: 'system')

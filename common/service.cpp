@@ -11,12 +11,11 @@
 
 #include "common/error.hpp"
 #include "common/log.hpp"
-#include "common/paths.hpp"
 
 namespace cordon {
 
 Listener::Listener(std::function<void(Fd)> accepted) : accepted_{std::move(accepted)} {
-    if (sd_listen_fds(1) != 1) throw std::runtime_error{"start this daemon by its socket unit"};
+    if (sd_listen_fds(0) < 1) throw std::runtime_error{"start this daemon by its socket unit"};
     socket_.reset(SD_LISTEN_FDS_START);
     check(::fcntl(socket_.get(), F_SETFL, O_NONBLOCK), "make the listener non-blocking");
     watch_ = Source::watch(socket_, EPOLLIN, [this](auto) { accept_one(); });
@@ -30,31 +29,22 @@ void Listener::accept_one() {
     pause_ = Source::after(std::chrono::milliseconds{50}, [this] { watch_.set_events(EPOLLIN); });
 }
 
-LivePolicy::LivePolicy(std::function<void(const Policy&)> adopt) : adopt_{std::move(adopt)} {
-    reload();
-    hangup_ = Source::on_signal(SIGHUP, [this] {
+Source reload_on_hangup(std::function<void()> reload) {
+    return Source::on_signal(SIGHUP, [reload = std::move(reload)] {
         try {
             reload();
-        } catch (const Refusal& refusal) {
-            log::error(std::string{"keeping the old policy: "} + refusal.what());
+        } catch (const std::exception& error) {
+            log::error(std::string{"keeping the old policy: "} + error.what());
         }
     });
 }
 
-void LivePolicy::reload() {
-    try {
-        Policy loaded = load_policy(paths::policy);
-        if (adopt_) adopt_(loaded);
-        policy_ = std::move(loaded);
-    } catch (const PolicyError& error) {
-        throw Refusal{"invalid_argument", error.what()};
+Account account_of(const char* user) {
+    const passwd* entry = ::getpwnam(user);
+    if (entry == nullptr) {
+        throw std::runtime_error{std::string{"no user "} + user + "; run systemd-sysusers"};
     }
-}
-
-uid_t uid_of_user(const char* name) {
-    const passwd* entry = ::getpwnam(name);
-    if (entry == nullptr) throw std::runtime_error{std::string{"no user "} + name};
-    return entry->pw_uid;
+    return {entry->pw_uid, entry->pw_gid};
 }
 
 int run_daemon(const std::function<void()>& start) {
@@ -72,7 +62,10 @@ void serve_until_stopped() {
     const Source stop = Source::on_signal(SIGTERM, [] { sd_event_exit(event_loop(), 0); });
     check_sd(sd_event_set_watchdog(event_loop(), 1), "feed the watchdog");
     check_sd(sd_notify(0, "READY=1"), "report readiness");
-    check_sd(sd_event_loop(event_loop()), "run the event loop");
+    // Not sd_event_loop(): a loop that it has finished fails every call, and destructors make some.
+    for (int code = 0; sd_event_get_exit_code(event_loop(), &code) == -ENODATA;) {
+        check_sd(sd_event_run(event_loop(), UINT64_MAX), "run the event loop");
+    }
 }
 
 }  // namespace cordon

@@ -1,18 +1,16 @@
-// What makes a program a systemd service of Cordon's: its socket, its policy and its main loop.
+// What makes a program a systemd service of Cordon's: its socket, its signals and its main loop.
 #pragma once
 
 #include <sys/types.h>
 
 #include <functional>
-#include <memory>
 
 #include "common/fd.hpp"
 #include "common/loop.hpp"
-#include "common/policy/policy.hpp"
 
 namespace cordon {
 
-// Accepts connections, which do not block, on the socket that systemd passed.
+// Accepts connections, which do not block, on the first socket that systemd passed.
 class Listener {
 public:
     explicit Listener(std::function<void(Fd)> accepted);
@@ -26,23 +24,14 @@ private:
     Source pause_;
 };
 
-// The policy in force. SIGHUP reloads it.
-class LivePolicy {
-public:
-    // `adopt` sees each policy before it takes effect, and may throw PolicyError to turn it down.
-    explicit LivePolicy(std::function<void(const Policy&)> adopt = {});
-    const Policy& operator*() const { return policy_; }
-    const Policy* operator->() const { return &policy_; }
-    // Throws Refusal, and keeps the old policy, if the files are wrong.
-    void reload();
+// Logs what `reload` throws.
+Source reload_on_hangup(std::function<void()> reload);
 
-private:
-    std::function<void(const Policy&)> adopt_;
-    Policy policy_;
-    Source hangup_;
+struct Account {
+    uid_t uid;
+    gid_t gid;
 };
-
-uid_t uid_of_user(const char* name);
+Account account_of(const char* user);
 
 // A daemon's main(): `start` builds it and then calls serve_until_stopped(). Logs a fatal error.
 int run_daemon(const std::function<void()>& start);

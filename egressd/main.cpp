@@ -5,6 +5,7 @@
 #include <map>
 
 #include "common/link.hpp"
+#include "common/live_policy.hpp"
 #include "common/log.hpp"
 #include "common/protocol/egress.hpp"
 #include "common/service.hpp"

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <sstream>
 
+#include "spawnd/spec.hpp"
+
 namespace cordon::spawnd {
 namespace {
 

@@ -31,7 +31,7 @@ void note_limit(Outcome& outcome, const std::string& limit, double value) {
     }
 }
 
-Gauges::Gauges(Worker& worker, const Limits& limits)
+Gauges::Gauges(Worker& worker, const JobLimits& limits)
     : worker_{worker}, limits_{limits}, before_{worker.cgroup().counters()} {}
 
 void Gauges::read(Outcome& outcome, Clock::duration wall_time) {

@@ -9,7 +9,7 @@ namespace cordon::spawnd {
 class Gauges {
 public:
     // Leaves out what the worker used before now.
-    Gauges(Worker& worker, const Limits& limits);
+    Gauges(Worker& worker, const JobLimits& limits);
 
     // Adds to the outcome's usage, limits and status. Throws once the cgroup has gone.
     void read(Outcome& outcome, Clock::duration wall_time);
@@ -17,7 +17,7 @@ public:
 
 private:
     Worker& worker_;
-    const Limits& limits_;
+    const JobLimits& limits_;
     Counters before_;
     Counters latest_;
 };

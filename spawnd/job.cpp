@@ -69,8 +69,7 @@ void Job::release(Result<Done> opened) {
     worker_->link().on<JobExited>(step(&Job::exited));
     worker_->link().notify(ReleaseJob{std::move(request_.program)});
 
-    const Duration limit{
-        std::min(request_.timeout_ms, static_cast<std::uint64_t>(spec_.limits.wall_time.count()))};
+    const std::chrono::milliseconds limit{std::min(request_.timeout_ms, spec_.limits.wall_time_ms)};
     deadline_ = Source::after(limit, step([limit](Job& job) {
                                   note_limit(job.ending_.outcome, "wall_time",
                                              std::chrono::duration<double>{limit}.count());

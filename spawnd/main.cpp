@@ -1,14 +1,14 @@
 // cordon-spawnd, the only part of Cordon that runs as root. Daemon::accept() lists all that it can
 // be asked. It passes on code and output as descriptors, and never reads them.
 
-#include <sys/resource.h>
-
 #include <csignal>
 #include <list>
 
 #include "common/log.hpp"
 #include "common/paths.hpp"
+#include "common/service.hpp"
 #include "spawnd/job.hpp"
+#include "spawnd/policy.hpp"
 
 namespace cordon::spawnd {
 namespace {
@@ -39,7 +39,7 @@ class Daemon {
         } else {
             link.serve<GetPoolStatus>([this](auto, const auto& answer) { answer.reply(status()); });
             link.serve<ReloadPolicy>([this](auto, const auto& answer) {
-                policy_.reload();
+                policy_ = read_policy();
                 answer.reply();
             });
         }
@@ -47,7 +47,7 @@ class Daemon {
 
     void run(RunJob request, const Link& asker, const Responder<Done>& answer) {
         const JobId id = request.job;
-        const SandboxSpec spec = spec_for(*policy_, request.tenant);
+        const SandboxSpec spec = spec_for(policy_, request.tenant);
         require_slot(id, spec);
         const auto over = [this, id, answer](const std::optional<Failure>& failure) {
             jobs_.erase(id);
@@ -65,14 +65,14 @@ class Daemon {
         std::size_t of_tenant = 0;
         for (const auto& [other, entry] : jobs_) of_tenant += entry.tenant == spec.tenant ? 1 : 0;
         if (jobs_.contains(id) || of_tenant >= spec.limits.concurrent_jobs ||
-            jobs_.size() >= policy_->host.concurrent_jobs) {
+            jobs_.size() >= policy_.concurrent_jobs) {
             throw Refusal{"busy", "every slot is taken; try again"};
         }
     }
 
     void expect(const std::string& tenant) {
         try {
-            pool_.expect(spec_for(*policy_, tenant));
+            pool_.expect(spec_for(policy_, tenant));
         } catch (const Refusal&) {
             // The tenant's first job will be told.
         }
@@ -97,23 +97,19 @@ class Daemon {
         return status;
     }
 
-    uid_t broker_uid_ = uid_of_user(paths::broker_user);
-    LivePolicy policy_;
+    uid_t broker_uid_ = account_of(paths::broker_user).uid;
+    SpawnPolicy policy_ = read_policy();
+    Source hangup_ = reload_on_hangup([this] { policy_ = read_policy(); });
     Upstream collectd_{"collectd", paths::collect_socket, small_message,
                        [this](Link& link) { link.on_close([this] { lose_collectd(); }); }};
     Upstream egressd_{"egressd", paths::egress_socket};
+    Listener listener_{[this](Fd socket) { accept(std::move(socket)); }};
     Pool pool_{policy_, collectd_};
     std::map<JobId, Entry> jobs_;
     std::list<std::shared_ptr<Link>> clients_;
-    Listener listener_{[this](Fd socket) { accept(std::move(socket)); }};
 };
 
 void run() {
-    // Each worker takes several descriptors.
-    rlimit descriptors{};
-    check(::getrlimit(RLIMIT_NOFILE, &descriptors), "read the limit on descriptors");
-    descriptors.rlim_cur = descriptors.rlim_max;
-    check(::setrlimit(RLIMIT_NOFILE, &descriptors), "raise the limit on descriptors");
     if (std::signal(SIGCHLD, SIG_IGN) == SIG_ERR) throw_errno("leave reaping to the kernel");
 
     connect_to_systemd();

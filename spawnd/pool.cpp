@@ -11,15 +11,21 @@ using namespace std::chrono_literals;
 
 // A worker or template may just have been killed, so a job gets further tries.
 constexpr int max_failures = 3;
-constexpr Duration shrink_after = 30s;
+constexpr std::chrono::milliseconds shrink_after = 30s;
 
 }  // namespace
+
+Pool::Pool(const SpawnPolicy& policy, Upstream& collectd) : policy_{policy}, collectd_{collectd} {
+    for (KeptTemplate& kept : withdraw_deposits()) {
+        add(Template::resume(std::move(kept), [this] { changed(); }));
+    }
+}
 
 void Pool::claim(Claim claim) {
     if (const auto line = find(claim.spec); line != lines_.end()) {
         const bool ran_dry = std::ranges::none_of(line->workers, &Worker::is_ready);
         if (line->spares == 0 || (ran_dry && line->source->has_forked)) ++line->spares;
-        line->spares = std::min(line->spares, policy_->host.ready_workers);
+        line->spares = std::min(line->spares, policy_.ready_workers);
         touch(line);
     }
     claims_.push_back(std::move(claim));
@@ -34,7 +40,7 @@ void Pool::withdraw(const JobId& job) {
 }
 
 void Pool::expect(const SandboxSpec& spec) {
-    if (find(spec) == lines_.end() && lines_.size() < policy_->host.templates) open(spec);
+    if (find(spec) == lines_.end() && lines_.size() < policy_.templates) open(spec);
 }
 
 Pool::Lines::iterator Pool::find(const SandboxSpec& spec) {
@@ -47,14 +53,15 @@ Pool::Lines::iterator Pool::open(const SandboxSpec& spec) {
         const bool outdated = line->source->spec().tenant == spec.tenant;
         line = outdated && claims_on(*line) == 0 ? close(line) : std::next(line);
     }
-    for (auto line = lines_.begin(); lines_.size() >= policy_->host.templates;) {
+    for (auto line = lines_.begin(); lines_.size() >= policy_.templates;) {
         if (line == lines_.end()) return line;
         line = claims_on(*line) == 0 ? close(line) : std::next(line);
     }
-    const auto first_uid = static_cast<std::uint32_t>(policy_->host.first_uid);
-    auto source = std::make_shared<Template>(spec, first_uid, [this] { changed(); });
-    source->start();
-    const std::size_t spares = std::min<std::size_t>(1, policy_->host.ready_workers);
+    return add(Template::start(spec, policy_.first_uid, [this] { changed(); }));
+}
+
+Pool::Lines::iterator Pool::add(std::shared_ptr<Template> source) {
+    const std::size_t spares = std::min<std::size_t>(1, policy_.ready_workers);
     const auto line = lines_.insert(lines_.end(), {.source = std::move(source), .spares = spares});
     touch(line);
     return line;
@@ -68,7 +75,7 @@ Pool::Lines::iterator Pool::close(Lines::iterator line) {
 // An unused line first shrinks to one spare, and later closes.
 void Pool::touch(Lines::iterator line) {
     lines_.splice(lines_.end(), lines_, line);
-    const Duration idle = policy_->host.template_idle;
+    const std::chrono::milliseconds idle{policy_.template_idle_ms};
     line->idle = Source::after(std::min(idle, shrink_after), [this, line, idle] {
         if (claims_on(*line) > 0) return touch(line);
         line->spares = std::min<std::size_t>(line->spares, 1);

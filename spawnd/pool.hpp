@@ -3,7 +3,6 @@
 #include <list>
 
 #include "common/protocol/spawn.hpp"
-#include "common/service.hpp"
 #include "spawnd/worker.hpp"
 
 namespace cordon::spawnd {
@@ -18,7 +17,8 @@ public:
         int failures = 0;
     };
 
-    Pool(const LivePolicy& policy, Upstream& collectd) : policy_{policy}, collectd_{collectd} {}
+    // Begins with the templates that a crashed spawnd has left.
+    Pool(const SpawnPolicy& policy, Upstream& collectd);
 
     // Claims are settled in order, perhaps before this returns.
     void claim(Claim claim);
@@ -42,6 +42,7 @@ private:
 
     Lines::iterator find(const SandboxSpec& spec);
     Lines::iterator open(const SandboxSpec& spec);
+    Lines::iterator add(std::shared_ptr<Template> source);
     Lines::iterator close(Lines::iterator line);
     void touch(Lines::iterator line);
     [[nodiscard]] std::size_t claims_on(const Line& line) const;
@@ -50,7 +51,7 @@ private:
     void blame(const SandboxSpec& spec, const std::string& fault);
     void changed();
 
-    const LivePolicy& policy_;
+    const SpawnPolicy& policy_;
     Upstream& collectd_;
     Lines lines_;
     std::list<Claim> claims_;

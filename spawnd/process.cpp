@@ -1,6 +1,7 @@
 #include "spawnd/process.hpp"
 
 #include <fcntl.h>
+#include <grp.h>
 #include <sys/syscall.h>
 
 #include <csignal>
@@ -23,6 +24,12 @@ void Process::kill() const noexcept {
 
 std::string Process::proc_file(const char* name) const {
     return "/proc/" + std::to_string(pid_) + "/" + name;
+}
+
+void take_ids(uid_t uid, gid_t gid) {
+    check(::setgroups(0, nullptr), "drop groups");
+    check(::setresgid(gid, gid, gid), "take another gid");
+    check(::setresuid(uid, uid, uid), "take another uid");
 }
 
 std::string read_text(const std::string& path) {

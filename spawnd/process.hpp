@@ -29,6 +29,9 @@ private:
     pid_t pid_;
 };
 
+// For a child of spawnd's.
+void take_ids(uid_t uid, gid_t gid);
+
 // For the small files of /proc and /sys.
 std::string read_text(const std::string& path);
 void write_text(const std::string& path, const std::string& text);

@@ -12,8 +12,6 @@
 
 namespace cordon::spawnd {
 
-inline constexpr std::uint64_t page_size = 4096;
-
 struct Scope {
     // It holds the uid, so systemd itself refuses a second live scope for one uid, even across a
     // restart of spawnd.

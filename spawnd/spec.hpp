@@ -1,33 +1,59 @@
+// The policy as spawnd has it: plain numbers, which cordon-read-policy has worked out.
 #pragma once
 
 #include <string>
 
-#include "common/paths.hpp"
-#include "common/policy/policy.hpp"
 #include "common/protocol/sandbox.hpp"
 
 namespace cordon::spawnd {
 
+inline constexpr std::uint64_t page_size = 4096;
+
+// Each is the key of its name in [limits].
+struct JobLimits {
+    double cpus = 0;
+    std::uint64_t memory = 0;
+    std::uint64_t wall_time_ms = 0;
+    std::uint64_t processes = 0;
+    std::uint64_t scratch = 0;
+    std::uint64_t scratch_files = 0;
+    std::uint64_t output = 0;
+    std::uint64_t output_files = 0;
+    std::uint64_t io = 0;
+    std::uint64_t open_files = 0;
+    std::uint64_t file_size = 0;
+    std::uint64_t concurrent_jobs = 0;
+    bool operator==(const JobLimits&) const = default;
+    CORDON_FIELDS(cpus, memory, wall_time_ms, processes, scratch, scratch_files, output,
+                  output_files, io, open_files, file_size, concurrent_jobs)
+};
+
 // All that shapes a sandbox. It comes from root's own files; brokerd only names the tenant.
 struct SandboxSpec {
     std::string tenant;
-    std::string image;  // its directory in the store, so that a promotion makes a new spec
-    Limits limits;
+    std::string image;      // its name; from spec_for(), its directory, which a promotion changes
+    JobLimits limits;       // as the job is told them
+    JobLimits host_limits;  // the same, unless they bind a microVM's VMM and its shim
+    TmpfsSize output;
+    TmpfsSize scratch;
     bool proxy = false;
-    std::string accelerator;  // of the microVM; empty if there is none
-    [[nodiscard]] bool is_microvm() const { return !accelerator.empty(); }
+    std::optional<GuestPlan> guest;
     bool operator==(const SandboxSpec&) const = default;
+    CORDON_FIELDS(tenant, image, limits, host_limits, output, scratch, proxy, guest)
 };
 
-inline std::string shim_path() {
-    return std::string{paths::libexec} + "/cordon-microvm-shim";
-}
-
-// Throws Refusal.
-SandboxSpec spec_for(const Policy& policy, const std::string& tenant);
-
-// What binds the worker's processes on this host. With a microVM those are the VMM and its shim.
-Limits host_limits(const SandboxSpec& spec);
-std::optional<GuestPlan> guest_plan(const SandboxSpec& spec);
+// The numbers are the keys of [host].
+struct SpawnPolicy {
+    static constexpr MessageKind kind = 712;
+    std::uint64_t concurrent_jobs = 0;
+    std::uint64_t templates = 0;
+    std::uint64_t ready_workers = 0;
+    std::uint64_t template_idle_ms = 0;
+    std::uint32_t first_uid = 0;
+    SandboxSpec defaults;  // its `tenant` is what precedes the uid in a private tenant's name
+    std::vector<SandboxSpec> tenants;
+    CORDON_FIELDS(concurrent_jobs, templates, ready_workers, template_idle_ms, first_uid, defaults,
+                  tenants)
+};
 
 }  // namespace cordon::spawnd

@@ -9,10 +9,10 @@
 namespace cordon::spawnd {
 namespace {
 
-Rotation::Lease lend_uid_range() {
-    // Starting anywhere keeps clear of the scopes that a killed spawnd has only just left.
+Rotation& uid_ranges() {
+    // Starting anywhere keeps clear of the scopes that an earlier spawnd has only just left.
     static Rotation ranges{1024, ::arc4random()};
-    return ranges.lend();
+    return ranges;
 }
 
 }  // namespace
@@ -20,24 +20,45 @@ Rotation::Lease lend_uid_range() {
 Template::Template(SandboxSpec spec, std::uint32_t first_uid, std::function<void()> changed)
     : spec_{std::move(spec)},
       changed_{std::move(changed)},
-      uid_range_{lend_uid_range()},
-      uid_{first_uid + *uid_range_ * uids_per_template},
-      job_uids_{uids_per_template - 2} {}
+      uid_range_{uid_ranges().lend()},
+      first_uid_{first_uid},
+      uid_{first_uid + *uid_range_ * uids_per_template} {}
 
 Template::~Template() {
     if (!running_) stop_scope(scope());
 }
 
-void Template::start() {
-    step (&Template::fork)();
+std::shared_ptr<Template> Template::start(SandboxSpec spec, std::uint32_t first_uid,
+                                          std::function<void()> changed) {
+    std::shared_ptr<Template> made{new Template{std::move(spec), first_uid, std::move(changed)}};
+    made->step (&Template::fork)();
+    return made;
+}
+
+// One that had not finished starting fails here or at its first fork, and is replaced.
+std::shared_ptr<Template> Template::resume(KeptTemplate kept, std::function<void()> changed) {
+    uid_ranges().turn_to(kept.uid_range);
+    std::shared_ptr<Template> made{new Template{kept.spec, kept.first_uid, std::move(changed)}};
+    made->job_uids_.turn_to(::arc4random());  // away from the jobs that are dying
+    made->step([&kept](Template& self) {
+        self.hold(std::move(kept.init), std::move(kept.socket));
+        self.set_running();
+    })();
+    return made;
 }
 
 void Template::fork() {
     auto [ours, theirs] = packet_socket_pair();
-    init_.emplace(fork_template(spec_, uid_, theirs));
-    link_ = Link::open(std::move(ours), "a template");
+    hold(fork_template(spec_, uid_, theirs), std::move(ours));
     link_->on<TemplateEntered>(step(&Template::map_ids));
+}
+
+void Template::hold(Fd init, Fd socket) {
+    init_.emplace(duplicate(init));
+    link_ = Link::open(duplicate(socket), "a template");
     link_->on_close([this] { fail("the template ended; spawnd's journal may say why"); });
+    deposit_.emplace(
+        KeptTemplate{spec_, first_uid_, *uid_range_, std::move(init), std::move(socket)});
 }
 
 // The template is root in its own user namespace. Every other id there is the host's own.
@@ -51,11 +72,19 @@ void Template::map_ids(const TemplateEntered& entered) {
 
 void Template::let_start(Result<Done> scope_started) {
     reply_of(std::move(scope_started));
+    set_running();
+    if (link_) link_->notify(TemplateMayStart{});
+}
+
+void Template::set_running() {
     const Cgroup verified{scope(), *init_};
-    if (!link_) return;
-    link_->notify(TemplateMayStart{});
     running_ = true;
     post(changed_);
+}
+
+void Template::retire() {
+    link_.reset();
+    deposit_.reset();
 }
 
 // Not the tenant's limits: those are for its code, and may be too tight to import pandas.
@@ -63,7 +92,7 @@ Scope Template::scope() const {
     return {.name = fmt::format("cordon-template-{}.scope", uid_),
             .tenant = spec_.tenant,
             .cpus = 2,
-            .memory = 2 * gib,
+            .memory = std::uint64_t{2} << 30,
             .processes = 4096};
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "spawnd/deposit.hpp"
 #include "spawnd/process.hpp"
 #include "spawnd/rotation.hpp"
 #include "spawnd/scope.hpp"
@@ -17,11 +18,12 @@ namespace cordon::spawnd {
 class Template : public Steps<Template> {
 public:
     // `changed` is called from the loop when it starts running, and when it fails.
-    Template(SandboxSpec spec, std::uint32_t first_uid, std::function<void()> changed);
+    static std::shared_ptr<Template> start(SandboxSpec spec, std::uint32_t first_uid,
+                                           std::function<void()> changed);
+    static std::shared_ptr<Template> resume(KeptTemplate kept, std::function<void()> changed);
     ~Template();
-    void start();
     // The template's own process ends. Its workers go on.
-    void retire() { link_.reset(); }
+    void retire();
     void fail(const std::string& reason);
 
     [[nodiscard]] const SandboxSpec& spec() const { return spec_; }
@@ -39,18 +41,23 @@ public:
     bool has_forked = false;  // so its imports are over
 
 private:
+    Template(SandboxSpec spec, std::uint32_t first_uid, std::function<void()> changed);
     void fork();
+    void hold(Fd init, Fd socket);
     void map_ids(const TemplateEntered& entered);
     void let_start(Result<Done> scope_started);
+    void set_running();
     [[nodiscard]] Scope scope() const;
 
     SandboxSpec spec_;
     std::function<void()> changed_;
     Rotation::Lease uid_range_;
+    std::uint32_t first_uid_;
     std::uint32_t uid_;
-    Rotation job_uids_;
+    Rotation job_uids_{uids_per_template - 2};
     std::optional<Process> init_;
     std::shared_ptr<Link> link_;
+    std::optional<Deposit> deposit_;
     bool running_ = false;
     std::string fault_;
 };

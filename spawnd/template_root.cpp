@@ -1,7 +1,6 @@
 #include "spawnd/template_root.hpp"
 
 #include <fcntl.h>
-#include <grp.h>
 #include <linux/securebits.h>
 #include <sched.h>
 #include <sys/mount.h>
@@ -14,6 +13,7 @@
 #include "common/channel.hpp"
 #include "common/paths.hpp"
 #include "common/protocol/sandbox.hpp"
+#include "spawnd/process.hpp"
 
 namespace cordon::spawnd {
 namespace {
@@ -26,13 +26,15 @@ void bind_read_only(const std::string& source, const std::string& place, std::ui
 
 // Done before the user namespace exists, so that the kernel locks these mounts against it.
 void enter_image(const SandboxSpec& spec) {
-    const std::string root = spec.image + (spec.is_microvm() ? "/microvm" : "/root");
+    const std::string root = spec.image + (spec.guest ? "/microvm" : "/root");
     check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make mounts private");
     bind_read_only(root, root, MOUNT_ATTR_NODEV);
     check(::chdir(root.c_str()), "enter the image");
     bind_read_only(paths::sandbox_files, "opt/cordon", MOUNT_ATTR_NODEV);
-    if (spec.is_microvm()) bind_read_only("/usr", "usr", MOUNT_ATTR_NODEV);
-    if (spec.accelerator == "kvm") bind_read_only("/dev/cordon/kvm", "dev/kvm", MOUNT_ATTR_NOEXEC);
+    if (spec.guest) bind_read_only("/usr", "usr", MOUNT_ATTR_NODEV);
+    if (spec.guest && spec.guest->accelerator == "kvm") {
+        bind_read_only("/dev/cordon/kvm", "dev/kvm", MOUNT_ATTR_NOEXEC);
+    }
     for (const std::string device : {"null", "zero", "full", "random", "urandom", "tty"}) {
         bind_read_only("/dev/" + device, "dev/" + device, MOUNT_ATTR_NOEXEC);
     }
@@ -46,9 +48,7 @@ void enter_image(const SandboxSpec& spec) {
 // which therefore must not be root's.
 void enter_user_namespace(std::uint32_t uid) {
     check(::prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP), "keep capabilities");
-    check(::setgroups(0, nullptr), "drop groups");
-    check(::setresgid(uid, uid, uid), "take the template's gid");
-    check(::setresuid(uid, uid, uid), "take the template's uid");
+    take_ids(uid, uid);
     check(::unshare(CLONE_NEWUSER), "make a user namespace (see `cordon doctor`)");
 }
 
@@ -64,8 +64,7 @@ void enter_user_namespace(std::uint32_t uid) {
         const std::array<char*, 1> no_environment{};
         ::execle("/opt/cordon/template-init", "template-init",
                  std::to_string(spec.limits.cpus).c_str(), spec.proxy ? "proxy" : "offline",
-                 spec.is_microvm() ? shim_path().c_str() : "python", nullptr,
-                 no_environment.data());
+                 spec.guest ? paths::microvm_shim : "python", nullptr, no_environment.data());
         throw_errno("run template-init");
     } catch (const std::exception& error) {
         send(spawnd, TemplateEntered{error.what()});

@@ -1,4 +1,4 @@
-// The birth of a template: the only code of spawnd's that runs in a child.
+// The birth of a template, in a child of spawnd's.
 #pragma once
 
 #include <cstdint>

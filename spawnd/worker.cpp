@@ -18,20 +18,6 @@ using namespace std::chrono_literals;
 // A warm-up costs more CPU time than it saves, so it is only for a core that no job needs.
 int workers_at_work = 0;
 
-// A page and an inode to spare, so that a full tmpfs means that the limit was passed, not just met.
-TmpfsSize room_for(std::uint64_t bytes, std::uint64_t inodes) {
-    return {(bytes + page_size - 1) / page_size * page_size + page_size, inodes + 1};
-}
-
-// collectd counts files and bytes exactly. This leaves room for folders and for part-filled pages.
-TmpfsSize output_size(const Limits& limits) {
-    return room_for(limits.output + limits.output_files * page_size, 2 * limits.output_files + 32);
-}
-
-TmpfsSize scratch_size(const Limits& limits) {
-    return room_for(limits.scratch, limits.scratch_files + 3);  // its top, /tmp and /dev/shm
-}
-
 // collectd owns these directories, so no link in them is followed.
 Fd input_mount(const StagingId& id) {
     constexpr int flags = O_PATH | O_DIRECTORY;
@@ -88,7 +74,7 @@ StagingId Worker::put_to_work() {
 }
 
 void Worker::start() {
-    const bool imports = !source_->has_forked || source_->spec().is_microvm();
+    const bool imports = !source_->has_forked || source_->spec().guest;
     deadline_ = Source::after(imports ? 300s : 20s, [this] {
         if (link_ && !init_) source_->fail("the template does not answer");
         fail("a sandbox was not ready in time");
@@ -118,24 +104,24 @@ void Worker::enter_scope(WorkerStarted started) {
 void Worker::prepare(Result<Done> scope_started) {
     reply_of(std::move(scope_started));
     cgroup_.emplace(scope(), *job_);
-    const Limits limits = host_limits(source_->spec());
+    const SandboxSpec& spec = source_->spec();
     link_->call(PrepareWorker{.init_uid = source_->init_uid(),
                               .job_uid = uid_,
                               .input_mount = input_mount(staging_.value()),
-                              .output = output_size(limits),
-                              .scratch = scratch_size(limits),
-                              .open_files = limits.open_files,
-                              .file_size = limits.file_size,
-                              .proxy = source_->spec().proxy,
-                              .guest = guest_plan(source_->spec()),
+                              .output = spec.output,
+                              .scratch = spec.scratch,
+                              .open_files = spec.host_limits.open_files,
+                              .file_size = spec.host_limits.file_size,
+                              .proxy = spec.proxy,
+                              .guest = spec.guest,
                               .warm_up = workers_at_work < ::get_nprocs()},
                 step(&Worker::verify));
 }
 
 void Worker::verify(Result<WorkerReady> prepared) {
     WorkerReady ready = reply_of(std::move(prepared));
-    verify_tmpfs(ready.output_directory, output_size(source_->spec().limits));
-    verify_tmpfs(ready.scratch_directory, scratch_size(source_->spec().limits));
+    verify_tmpfs(ready.output_directory, source_->spec().output);
+    verify_tmpfs(ready.scratch_directory, source_->spec().scratch);
     verify_confinement(*job_, uid_);
     ready_ = std::move(ready);
     deadline_ = {};
@@ -143,10 +129,9 @@ void Worker::verify(Result<WorkerReady> prepared) {
 }
 
 Scope Worker::scope() const {
-    const SandboxSpec& spec = source_->spec();
-    const Limits limits = host_limits(spec);
+    const JobLimits& limits = source_->spec().host_limits;
     return {.name = fmt::format("cordon-job-{}.scope", uid_),
-            .tenant = spec.tenant,
+            .tenant = source_->spec().tenant,
             .cpus = limits.cpus,
             .memory = limits.memory,
             .processes = limits.processes,

@@ -29,6 +29,7 @@ struct WorkerStarted {
 struct TmpfsSize {
     std::uint64_t bytes = 0;
     std::uint64_t inodes = 0;
+    bool operator==(const TmpfsSize&) const = default;
     CORDON_FIELDS(bytes, inodes)
 };
 
@@ -41,6 +42,7 @@ struct GuestPlan {
     std::uint64_t processes = 0;
     std::uint64_t open_files = 0;
     std::uint64_t file_size = 0;
+    bool operator==(const GuestPlan&) const = default;
     CORDON_FIELDS(accelerator, ram, cpus, memory, processes, open_files, file_size)
 };
 

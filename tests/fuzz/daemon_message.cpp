@@ -10,6 +10,7 @@
 #include "common/protocol/sandbox.hpp"
 #include "common/protocol/spawn.hpp"
 #include "common/protocol/store.hpp"
+#include "spawnd/deposit.hpp"
 #include "tests/fuzz/property.hpp"
 
 using namespace cordon;
@@ -41,13 +42,13 @@ void decode_as_each(const std::string& body, std::size_t descriptors) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     if (size == 0) return 0;
-    decode_as_each<Failure, ListQuarantine, ExportQuarantined, PurgeQuarantine, ReadAudit,
-                   VerifyAudit, GetStoreMetrics, OpenEgress, EgressReport, EgressLimit, MakeStaging,
-                   DropStaging, BeginJob, EndJob, ReloadPolicy, ForkWorker, WorkerStarted,
-                   PrepareWorker, ReleaseJob, JobExited, RunJob, KillJob, ExpectTenant,
-                   GetPoolStatus, BeginUpload, FinishUpload, PutFile, OpenFile, StatFile, ListFiles,
-                   DeleteFile, CreateJob, AbandonJob, JobFinished, GetJob, ListJobs,
-                   inspector::InspectFile, inspector::PicturePart>({data + 1, data + size},
-                                                                   data[0] % 8);
+    decode_as_each<
+        Failure, ListQuarantine, ExportQuarantined, PurgeQuarantine, ReadAudit, VerifyAudit,
+        GetStoreMetrics, OpenEgress, EgressReport, EgressLimit, MakeStaging, DropStaging, BeginJob,
+        EndJob, ReloadPolicy, ForkWorker, WorkerStarted, PrepareWorker, ReleaseJob, JobExited,
+        RunJob, KillJob, ExpectTenant, GetPoolStatus, BeginUpload, FinishUpload, PutFile, OpenFile,
+        StatFile, ListFiles, DeleteFile, CreateJob, AbandonJob, JobFinished, GetJob, ListJobs,
+        spawnd::SpawnPolicy, spawnd::KeptTemplate, inspector::InspectFile, inspector::PicturePart>(
+        {data + 1, data + size}, data[0] % 8);
     return 0;
 }

@@ -76,13 +76,10 @@ class Faults:
 
     def kill_daemon(self):
         daemon = self.chance.choice(DAEMONS)
-        pid = self.stack.daemon_pid(daemon)
         wait_until(self.a_job_works, "an earlier reload's new template")
         killed = time.monotonic()
         with self.harmful():
-            with signaller(pid) as send:
-                send(signal.SIGKILL)
-            self.stack.daemon_pid(daemon, other_than=pid)
+            self.stack.kill(daemon)
             self.restarts[daemon].append(time.monotonic() - killed)
         self.recoveries[daemon].append(time.monotonic() - killed)
 

@@ -43,6 +43,8 @@ def holdings(stack):
                            for path, _, _ in os.walk(stack.root / "sys/fs/cgroup")),
         "mounts": sum(len(Path(f"/proc/{pid}/mountinfo").read_text().splitlines())
                       for pid in [stack.pid, *pids.values()]),
+        "kept templates": int(stack.systemctl("show", "--value", "--property=NFileDescriptorStore",
+                                              "cordon-spawnd")),
         "staging directories": len(os.listdir(store / "staging")),
         "unfinished copies": len(os.listdir(store / "incoming")),
         **{f"descriptors of {name}": len(os.listdir(f"/proc/{pid}/fd"))

@@ -22,8 +22,8 @@ from faults import DAEMONS, Faults
 from harness import Stack, Tenant, wait_until
 
 TENANTS, CALLERS_EACH = 3, 2
-NONE_AT_REST = ("unfinished jobs", "scopes", "job cgroups", "staging directories",
-                "unfinished copies")
+NONE_AT_REST = ("unfinished jobs", "scopes", "job cgroups", "kept templates",
+                "staging directories", "unfinished copies")
 MEMORY_SLACK_MIB = 4  # SQLite's page cache alone may fill to 2
 
 

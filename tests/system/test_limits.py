@@ -1,6 +1,7 @@
 """Each limit holds for the whole tree, and is reported by name with a hint."""
 
 import os
+import resource
 
 import pytest
 from harness.jobs import RunningJob, limits_hit, output_of
@@ -155,6 +156,12 @@ def test_outputs_exactly_at_the_limits_pass(tight):
     job = tight.run(f"""for n in {{1..9}}; do mkdir $n; echo > $n/a.txt; done
                         yes | head -c {4 * MIB - 9} > big.txt""", language="bash")
     assert (job["status"], len(job["artifacts"]), limits_hit(job)) == ("ok", 10, {})
+
+
+def test_open_files_may_be_as_many_as_the_policy_and_the_host_allow(stack, tenant):
+    most = min(1 << 19, resource.prlimit(stack.pid, resource.RLIMIT_NOFILE)[1])
+    client = tenant(f"limits.open_files = {most}").client()
+    assert output_of(client, "ulimit -n", language="bash") == f"{most}\n"
 
 
 def test_open_files(tight):

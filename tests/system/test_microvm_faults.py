@@ -66,7 +66,8 @@ def test_guests_boot_ahead_of_demand_and_serve_one_job(microvm_host):
         [vmm] = microvm_host.vmms()
         return vmm
 
-    microvm_host.kill("spawnd")  # or the earlier tests' templates leave no room for an early start
+    # Or the earlier tests' templates leave no room for an early start.
+    microvm_host.systemctl("restart", "cordon-spawnd")
     microvm_host.keep_ready(1)
     try:
         with microvm_host.user() as client:
@@ -80,5 +81,5 @@ def test_guests_boot_ahead_of_demand_and_serve_one_job(microvm_host):
         assert first["stdout"] != second["stdout"]
     finally:
         microvm_host.keep_ready(0)
-        microvm_host.kill("spawnd")
+        microvm_host.systemctl("restart", "cordon-spawnd")
     microvm_host.await_nothing_left()

@@ -1,11 +1,13 @@
 """Who runs as whom, and who may talk to whom."""
 
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from harness import wait_until
 from harness.jobs import RunningJob, status_of
 
 CAPABILITY_SETS = ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb")
@@ -43,6 +45,17 @@ def test_spawnd_has_one_thread_and_six_capabilities(stack):
     dac_read_search, kill, setgid, setuid, setpcap, sys_admin = 2, 5, 6, 7, 8, 21
     expected = sum(1 << bit for bit in (dac_read_search, kill, setgid, setuid, setpcap, sys_admin))
     assert int(status["CapBnd"][0], 16) == expected
+
+
+def test_spawnd_reads_the_policy_without_privilege(stack, tenant):
+    file = stack.policy_dir / tenant().policy_file
+    file.chmod(0o640)
+    try:
+        stack.kill("spawnd", signal.SIGHUP)
+        wait_until(lambda: file.name in stack.journal("--unit=cordon-spawnd"), "it to be refused",
+                   timeout=10)
+    finally:
+        file.chmod(0o644)
 
 
 def test_each_job_has_its_own_scope_uid_and_namespaces(stack, client):

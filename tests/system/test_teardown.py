@@ -90,6 +90,16 @@ def test_a_job_ends_with_any_daemon_and_is_not_run_again(fresh_stack, daemon):
         assert client.finish(job.id)["status"] == "sandbox_error"
 
 
+def test_each_daemon_stops_cleanly_in_the_middle_of_its_work(fresh_stack):
+    client = fresh_stack.tenant("egress.allow = ['https://listed.test']").client()
+    with client:
+        for daemon in ["egressd", "spawnd", "collectd", "brokerd"]:
+            with RunningJob(fresh_stack, client):
+                wait_until(lambda: "ready_workers 0" not in fresh_stack.cordon("metrics").stdout)
+                fresh_stack.systemctl("restart", f"cordon-{daemon}")
+    assert "Failed with result" not in fresh_stack.journal()
+
+
 def test_losing_a_template_or_its_workers_loses_no_job(fresh_stack):
     with fresh_stack.client() as client, RunningJob(fresh_stack, client) as job:
         for scope, pids in processes_in(fresh_stack, "cordon-").items():
@@ -126,10 +136,10 @@ def test_a_scope_that_never_held_a_process_does_not_stay(fresh_stack):
             assert output_of(client, "print(1)") == "1\n"
         wait_until(lambda: not exists(coming), "spawnd to stop the scope")
 
-    make_empty_scope("cordon-template-1.scope")
-    assert exists("cordon-template-1.scope")
+    make_empty_scope("cordon-job-1.scope")
+    assert exists("cordon-job-1.scope")
     fresh_stack.kill("spawnd")
-    wait_until(lambda: not exists("cordon-template-1.scope"), "the unit to stop the scope")
+    wait_until(lambda: not exists("cordon-job-1.scope"), "the unit to stop the scope")
 
 
 def test_templates_are_capped_and_retired_when_idle(fresh_stack):

@@ -1,10 +1,10 @@
 // PID 1 above a template. It builds the environment that every job inherits, starts the template,
-// and stays: the kernel would kill all of the template's running jobs with it.
+// and stays: the kernel would kill all of the template's running jobs with it. The template
+// ends when its socket closes, and this ends with the last of them.
 //
 // Usage: template-init CPUS proxy|offline python|PROGRAM
 
 #include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -66,7 +66,6 @@ void forget_spawnd() {
 }
 
 void run(const std::vector<std::string>& arguments) {
-    check(::prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the template to spawnd");
     forget_spawnd();
     set_basic_environment();
     size_thread_pools(std::stod(arguments.at(1)));

@@ -1,0 +1,69 @@
+#include "spawnd/policy.hpp"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "common/channel.hpp"
+#include "common/io.hpp"
+#include "common/paths.hpp"
+#include "common/service.hpp"
+#include "spawnd/process.hpp"
+
+namespace cordon::spawnd {
+namespace {
+
+[[noreturn]] void become_reader(const Fd& spawnd) noexcept {
+    try {
+        const Account reader = account_of(paths::policy_user);
+        take_ids(reader.uid, reader.gid);
+        check(::dup2(spawnd.get(), STDIN_FILENO), "pass a socket");
+        check(::close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC), "hide descriptors");
+        ::execl(paths::policy_reader, paths::policy_reader, nullptr);
+        throw_errno("run", paths::policy_reader);
+    } catch (const std::exception& error) {
+        send_packet(spawnd, encode(Failure{"unavailable", error.what()}, failure_kind));
+    }
+    ::_exit(EXIT_FAILURE);
+}
+
+SandboxSpec listed_spec(const SpawnPolicy& policy, const std::string& tenant) {
+    const auto named = std::ranges::find(policy.tenants, tenant, &SandboxSpec::tenant);
+    if (named != policy.tenants.end()) return *named;
+    SandboxSpec spec = policy.defaults;
+    const std::string prefix = std::exchange(spec.tenant, tenant);
+    if (tenant == prefix || tenant.substr(0, tenant.find_last_not_of("0123456789") + 1) != prefix) {
+        throw Refusal{"unavailable", "the tenant is not in the policy"};
+    }
+    return spec;
+}
+
+}  // namespace
+
+SpawnPolicy read_policy() {
+    auto [ours, theirs] = packet_socket_pair();
+    if (check(::fork(), "start the policy's reader") == 0) become_reader(theirs);
+    theirs.reset();
+    return receive<SpawnPolicy>(ours, large_message);
+}
+
+SandboxSpec spec_for(const SpawnPolicy& policy, const std::string& tenant) {
+    SandboxSpec spec = listed_spec(policy, tenant);
+    std::error_code error;
+    const auto image =
+        std::filesystem::canonical(std::string{paths::images} + "/promoted/" + spec.image, error);
+    if (error) {
+        throw Refusal{"unavailable", "the image \"" + spec.image +
+                                         "\" is not promoted; an admin can see `cordon image ls`"};
+    }
+    if (spec.guest &&
+        (::access(paths::microvm_shim, X_OK) != 0 || !exists(image / "microvm", error))) {
+        throw Refusal{"unavailable",
+                      "microVMs are not set up: an admin must install cordon-microvm "
+                      "and run `cordon image pack " +
+                          image.filename().string().substr(0, 12) + "`"};
+    }
+    spec.image = image;
+    return spec;
+}
+
+}  // namespace cordon::spawnd
