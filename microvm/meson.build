@@ -1,7 +1,7 @@
 # The shim runs in a worker and the agent in its guest. Both are static.
 
-channel_sources = files('channel/tunnels.cpp', 'channel/wire.cpp')
-relay_sources = files('shim/relay.cpp', 'shim/unpacker.cpp')
+relay_sources = files('channel/tunnels.cpp', 'channel/wire.cpp', 'shim/relay.cpp', 'shim/unpacker.cpp')
+input_files_source = files('agent/input_files.cpp')
 
 vmm_filter = custom_target(
   command: executable('vmm-filter', 'shim/vmm_filter.cpp', dependencies: filter_dep),
@@ -12,7 +12,7 @@ vmm_filter = custom_target(
 # The linker takes from it only what each program uses.
 microvm_library = static_library(
   'microvm',
-  channel_sources + relay_sources,
+  relay_sources,
   include_directories: top,
   override_options: unsanitized,
 )
@@ -20,7 +20,7 @@ microvm_library = static_library(
 # For the tests. Only a build with sanitizers needs a second copy.
 tested_library = microvm_library
 if get_option('b_sanitize') != 'none'
-  tested_library = static_library('relay', channel_sources + relay_sources, include_directories: top)
+  tested_library = static_library('relay', relay_sources, include_directories: top)
 endif
 relay_dep = declare_dependency(link_with: tested_library, dependencies: base_dep)
 
@@ -33,7 +33,7 @@ foreach name, sources : {
   ],
   'agent': [
     'agent/boot.cpp',
-    'agent/input_files.cpp',
+    input_files_source,
     'agent/main.cpp',
     'agent/results.cpp',
     'agent/sandbox.cpp',

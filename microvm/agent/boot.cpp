@@ -12,11 +12,19 @@
 
 #include "common/error.hpp"
 #include "common/io.hpp"
+#include "microvm/channel/protocol.hpp"
+#include "spawnd/template_root.hpp"
 
 namespace cordon::microvm {
 namespace {
 
 namespace fs = std::filesystem;
+
+void mount_new(const char* source, const char* place, const char* type, unsigned long flags = 0,
+               const char* options = "") {
+    fs::create_directories(place);
+    check(::mount(source, place, type, flags, options), "mount", place);
+}
 
 // The kernel will not pivot away from its first root, but will from a copy mounted over it.
 void cover_first_root() {
@@ -64,12 +72,6 @@ void raise_limits() {
 
 }  // namespace
 
-void mount_new(const char* source, const char* place, const char* type, unsigned long flags,
-               const char* options) {
-    fs::create_directories(place);
-    check(::mount(source, place, type, flags, options), "mount", place);
-}
-
 Fd boot() {
     cover_first_root();
     open_standard_streams();
@@ -91,6 +93,15 @@ Fd boot() {
 void mount_image() {
     await_device("/dev/vda", O_RDONLY);
     mount_new("/dev/vda", (fs::path{image_directory} / "root").c_str(), "erofs", MS_RDONLY);
+}
+
+Fd mount_inputs(const Fd& fuse_device) {
+    constexpr const char* place = "/input";
+    const std::string options = "fd=" + std::to_string(fuse_device.get()) +
+                                ",max_read=" + std::to_string(max_chunk) +
+                                ",rootmode=40000,user_id=0,group_id=0,allow_other";
+    mount_new("input", place, "fuse", MS_RDONLY, options.c_str());
+    return spawnd::read_only_mount(AT_FDCWD, place, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
 }
 
 }  // namespace cordon::microvm

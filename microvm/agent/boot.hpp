@@ -13,8 +13,7 @@ inline constexpr const char* log_file = "/log";
 // Mounts the kernel's file systems, loads its drivers, and returns the channel to the shim.
 Fd boot();
 void mount_image();
-
-void mount_new(const char* source, const char* place, const char* type, unsigned long flags = 0,
-               const char* options = "");
+// Returns a detached mount of what is served through `fuse_device`.
+Fd mount_inputs(const Fd& fuse_device);
 
 }  // namespace cordon::microvm

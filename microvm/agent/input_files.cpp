@@ -1,20 +1,13 @@
 #include "microvm/agent/input_files.hpp"
 
 #include <dirent.h>
-#include <fcntl.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
-#include "common/io.hpp"
-#include "microvm/agent/boot.hpp"
-#include "spawnd/template_root.hpp"
-
 namespace cordon::microvm {
 namespace {
 
-constexpr const char* mount_point = "/input";
 constexpr std::uint64_t first_input_node = FUSE_ROOT_ID + 1;
 constexpr std::uint64_t cache_seconds = 1 << 30;  // nothing here ever changes
 
@@ -31,18 +24,6 @@ Struct struct_at(std::string_view bytes) {
 }
 
 }  // namespace
-
-InputFiles::InputFiles(Wire& wire)
-    : wire_{wire}, device_{open_path("/dev/fuse", O_RDWR | O_NONBLOCK)} {
-    const std::string options = "fd=" + std::to_string(device_.get()) +
-                                ",max_read=" + std::to_string(max_chunk) +
-                                ",rootmode=40000,user_id=0,group_id=0,allow_other";
-    mount_new("input", mount_point, "fuse", MS_RDONLY, options.c_str());
-}
-
-Fd InputFiles::mount() {
-    return spawnd::read_only_mount(AT_FDCWD, mount_point, MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
-}
 
 void InputFiles::watch(Poller& poller) {
     poller.on(device_, POLLIN, [this] { serve(); });
@@ -61,12 +42,12 @@ void InputFiles::serve() {
                                                         .max_readahead = max_chunk,
                                                         .flags = FUSE_ASYNC_READ}));
         case FUSE_LOOKUP:
-            return look_up(ticket, body.substr(0, body.find('\0')));
+            return look_up(ticket, header.nodeid, body.substr(0, body.find('\0')));
         case FUSE_GETATTR:
             return reply(ticket, bytes_of(fuse_attr_out{.attr_valid = cache_seconds,
                                                         .attr = attributes(header.nodeid)}));
         case FUSE_READDIR:
-            return list(ticket, struct_at<fuse_read_in>(body));
+            return list(ticket, header.nodeid, struct_at<fuse_read_in>(body));
         case FUSE_READ: {
             const auto read = struct_at<fuse_read_in>(body);
             const auto input = static_cast<std::uint32_t>(header.nodeid - first_input_node);
@@ -84,8 +65,8 @@ void InputFiles::serve() {
     }
 }
 
-void InputFiles::look_up(std::uint64_t ticket, std::string_view name) const {
-    const auto found = std::ranges::find(inputs_, name, &Input::name);
+void InputFiles::look_up(std::uint64_t ticket, std::uint64_t folder, std::string_view name) const {
+    const auto found = std::ranges::find(inputs_, prefix_of(folder).append(name), &Input::path);
     if (found == inputs_.end()) return reply(ticket, "", ENOENT);
     const std::uint64_t node = first_input_node + (found - inputs_.begin());
     reply(ticket, bytes_of(fuse_entry_out{.nodeid = node,
@@ -94,23 +75,33 @@ void InputFiles::look_up(std::uint64_t ticket, std::string_view name) const {
                                           .attr = attributes(node)}));
 }
 
-void InputFiles::list(std::uint64_t ticket, const fuse_read_in& request) const {
+void InputFiles::list(std::uint64_t ticket, std::uint64_t folder,
+                      const fuse_read_in& request) const {
+    const std::string prefix = prefix_of(folder);
     std::string entries;
     for (std::uint64_t at = request.offset; at < inputs_.size(); ++at) {
-        const std::string& name = inputs_[at].name;
+        const Input& input = inputs_[at];
+        if (!input.path.starts_with(prefix)) continue;
+        const std::string name = input.path.substr(prefix.size());
+        if (name.find('/') != std::string::npos) continue;
         const std::size_t end = entries.size() + FUSE_DIRENT_ALIGN(FUSE_NAME_OFFSET + name.size());
         if (end > request.size) break;
         const fuse_dirent entry{.ino = first_input_node + at,
                                 .off = at + 1,
                                 .namelen = static_cast<std::uint32_t>(name.size()),
-                                .type = DT_REG};
+                                .type = IFTODT(input.mode)};
         entries.append(bytes_of(entry)).append(name).resize(end);
     }
     reply(ticket, entries);
 }
 
+std::string InputFiles::prefix_of(std::uint64_t folder) const {
+    return folder == FUSE_ROOT_ID ? "" : inputs_.at(folder - first_input_node).path + '/';
+}
+
+// A folder has one link too, which tells `find` that its subfolders are not counted.
 fuse_attr InputFiles::attributes(std::uint64_t node) const {
-    if (node == FUSE_ROOT_ID) return {.ino = node, .mode = S_IFDIR | 0555, .nlink = 2};
+    if (node == FUSE_ROOT_ID) return {.ino = node, .mode = S_IFDIR | 0555, .nlink = 1};
     const Input& input = inputs_.at(node - first_input_node);
     const auto time = static_cast<std::uint64_t>(input.modified);
     return {.ino = node,

@@ -79,8 +79,9 @@ private:
 
     void furnish(const Furnish& order) try {
         mount_image();
-        inputs_.emplace(wire_);
-        sandbox_.emplace(order, InputFiles::mount());
+        Fd device = open_path("/dev/fuse", O_RDWR | O_NONBLOCK);
+        sandbox_.emplace(order, mount_inputs(device));
+        inputs_.emplace(wire_, std::move(device));
         wire_.send(Furnished{});
     } catch (const std::exception& error) {
         const std::string printed = read_at(open_path(log_file, O_RDONLY), 0, max_chunk);

@@ -36,14 +36,14 @@ struct Furnished {
     CORDON_FIELDS(fault)
 };
 
-// To the guest, for each input. They are numbered from 0.
+// To the guest, for each file and folder below /work/input. They are numbered from 0.
 struct Input {
     static constexpr MessageKind kind = 803;
-    std::string name;
+    std::string path;  // such as "tables/a.csv"
     std::uint64_t size = 0;
     std::uint32_t mode = 0;
     std::int64_t modified = 0;
-    CORDON_FIELDS(name, size, mode, modified)
+    CORDON_FIELDS(path, size, mode, modified)
 };
 
 // To the guest: more of the program, laid out as in RunJob.

@@ -34,14 +34,22 @@ Exited Relay::run(std::string_view program) {
     return *exited_;
 }
 
+// One folder at a time: they may be nested deeper than limits.open_files.
 void Relay::list_inputs() {
-    const std::string directory = "/proc/self/fd/" + std::to_string(reach_.input_directory.get());
-    for (const auto& entry : std::filesystem::directory_iterator{directory}) {
-        struct stat facts {};
-        check(::lstat(entry.path().c_str(), &facts), "examine an input");
-        inputs_.push_back({entry.path().filename(), static_cast<std::uint64_t>(facts.st_size),
-                           facts.st_mode, facts.st_mtime});
-        wire_.send(inputs_.back());
+    namespace fs = std::filesystem;
+    const fs::path top = "/proc/self/fd/" + std::to_string(reach_.input_directory.get());
+    for (std::vector<fs::path> unlisted{fs::path{}}; !unlisted.empty();) {
+        const fs::path folder = std::move(unlisted.back());
+        unlisted.pop_back();
+        for (const fs::path& entry : fs::directory_iterator{top / folder}) {
+            struct stat facts {};
+            check(::lstat(entry.c_str(), &facts), "examine an input");
+            const fs::path path = folder / entry.filename();
+            inputs_.push_back(
+                {path, static_cast<std::uint64_t>(facts.st_size), facts.st_mode, facts.st_mtime});
+            wire_.send(inputs_.back());
+            if (S_ISDIR(facts.st_mode)) unlisted.push_back(path);
+        }
     }
 }
 
@@ -69,11 +77,11 @@ void Relay::handle(Packet packet) {
 }
 
 void Relay::read_input(const ReadInput& request) {
-    if (request.input >= inputs_.size() || request.offset > inputs_[request.input].size ||
-        request.size > max_chunk) {
+    if (request.input >= inputs_.size() || !S_ISREG(inputs_[request.input].mode) ||
+        request.offset > inputs_[request.input].size || request.size > max_chunk) {
         throw ProtocolError{"a read outside the inputs"};
     }
-    const Fd file = open_at(reach_.input_directory, inputs_[request.input].name, O_RDONLY);
+    const Fd file = open_at(reach_.input_directory, inputs_[request.input].path, O_RDONLY);
     wire_.send(InputBytes{request.ticket, read_at(file, request.offset, request.size)});
 }
 

@@ -89,6 +89,14 @@ print(json.dumps({
     }
 
 
+def test_inputs_in_folders(user):
+    with user() as client:
+        inputs = [client.put(name, name + "\n") for name in ("a.txt", "in/a.txt", "in/deep/b.txt")]
+        job = run(client, "find /work/input -type f | sort | xargs cat", language="bash",
+                  inputs=inputs)
+    assert (job["status"], job["stdout"]) == ("ok", "a.txt\nin/a.txt\nin/deep/b.txt\n"), job
+
+
 def test_an_input_larger_than_the_memory_limit(user, microvm_host, open_dir):
     with open(open_dir / "large.bin", "wb") as large:
         large.truncate(96 << 20)
