@@ -14,6 +14,8 @@ test(
     'test-collectd',
     'files_test.cpp',
     'jobs_test.cpp',
+    'outputs_test.cpp',
+    'streams_test.cpp',
     dependencies: [doctest_dep, collectd_rig_dep],
     override_options: unit_options,
   ),

@@ -1,0 +1,108 @@
+// What is kept of a job's standard output, standard error and value.
+#include <fcntl.h>
+
+#include "common/file_name.hpp"
+#include "tests/unit/collectd/checks.hpp"
+
+namespace cordon::test {
+namespace {
+
+std::string numbered_lines(int count) {
+    std::string text;
+    for (int number = 0; number < count; ++number)
+        text += "\u20ac " + std::to_string(number) + '\n';
+    return text;
+}
+
+JobRecord run_printing(const Rig& rig, const std::string& out, const std::string& error = "") {
+    const BegunJob job = rig.begin(rig.create());
+    write_whole(job.standard_output, out);
+    write_whole(job.standard_error, error);
+    return rig.end(job);  // with both pipes still open
+}
+
+}  // namespace
+
+TEST_CASE("the two streams share the inline room, and a cut one is kept as a file") {
+    const Rig rig;
+    const std::string fits = numbered_lines(1000);
+    CHECK(run_printing(rig, fits, "note").standard_output.text == fits);
+
+    for (const std::string& text : {fits, numbered_lines(100'000)}) {
+        const JobRecord job = run_printing(rig, text, text);
+        CHECK(job.standard_output.text.size() + job.standard_error.text.size() <= 10'000);
+        CHECK(limits_of(job).empty());
+        for (const CapturedStream& stream : {job.standard_output, job.standard_error}) {
+            CHECK(stream.truncated);
+            CHECK(stream.text.starts_with(text.substr(0, 2000)));
+            CHECK(stream.text.ends_with(text.substr(text.size() - 2000)));
+            CHECK(rig.read(alice, stream.file.value()) == text);
+        }
+    }
+}
+
+TEST_CASE("a stream past its limit keeps its head and tail, cut between characters") {
+    const Rig rig{"limits.stdout = 300001"};
+    for (const std::string padding : {"", "a", "ab"}) {
+        const std::string text = (padding + numbered_lines(200'000)).append(padding);
+        const JobRecord job = run_printing(rig, text);
+        CHECK(job.outcome.status == JobStatus::ok);
+        CHECK(limits_of(job) == Names{"stdout"});
+        const std::string kept = rig.read(alice, job.standard_output.file.value());
+        CHECK(kept.size() <= 300'001);
+        CHECK(kept.starts_with(text.substr(0, 149'000)));
+        CHECK(kept.ends_with(text.substr(text.size() - 149'000)));
+        for (const std::string& shown : {kept, job.standard_output.text}) {
+            CHECK(valid_utf8(shown) == shown);
+            CHECK(shown.find("\ufffd") == std::string::npos);
+        }
+    }
+}
+
+TEST_CASE("a stream's file passes inspection and the quota like any output") {
+    const Rig rig{"limits.storage = '10KiB'"};
+    const JobRecord job = run_printing(rig, numbered_lines(5000));
+    CHECK(job.outcome.status == JobStatus::ok);
+    CHECK(rejections_of(job) == Names{"stdout.txt: quota_exceeded"});
+    CHECK_FALSE(job.standard_output.file);
+
+    const Rig strict{"artifacts.allow_types = ['image/png']"};
+    CHECK(rejections_of(run_printing(strict, numbered_lines(5000))) ==
+          Names{"stdout.txt: type_not_allowed"});
+    CHECK(files_of(strict, alice).empty());
+}
+
+TEST_CASE("a running job shows valid text, and no half of a character") {
+    const Rig rig;
+    const BegunJob job = rig.begin(rig.create());
+    write_whole(job.standard_output, "cr\xe8me \xe2\x82");
+    const auto shown = [&] { return ask(rig.broker, GetJob{alice, job.id}); };
+    CHECK(eventually([&] { return shown().standard_output.text == "cr\ufffdme "; }));
+    CHECK(shown().outcome.status == JobStatus::running);
+    write_whole(job.standard_output, "\xac");
+    CHECK(rig.end(job).standard_output.text == "cr\ufffdme \u20ac");
+}
+
+TEST_CASE("a stream is drained no faster than the log rate") {
+    const Rig rig{"limits.log_rate = '256KiB'"};
+    const std::string text(448 << 10, 'x');  // a second's burst, a pipe full, and half a second
+    const auto started = std::chrono::steady_clock::now();
+    const JobRecord job = run_printing(rig, text);
+    CHECK(std::chrono::steady_clock::now() - started >= std::chrono::milliseconds{450});
+    CHECK(limits_of(job) == Names{"log_rate"});
+    CHECK(rig.read(alice, job.standard_output.file.value()) == text);
+}
+
+TEST_CASE("a long value is cut") {
+    const Rig rig;
+    const BegunJob job = rig.begin(rig.create());
+    ask(rig.root, EndJob{job.id,
+                         {JobStatus::ok},
+                         open_path(job.output, O_DIRECTORY),
+                         sealed_file("[" + std::string(1 << 20, '1') + "]")});
+    const std::string value = receive<JobFinished>(rig.broker).job.value.value();
+    CHECK(value.size() <= 10'000);
+    CHECK((value.starts_with("[1") && value.ends_with("1]")));
+}
+
+}  // namespace cordon::test
