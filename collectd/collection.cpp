@@ -2,6 +2,7 @@
 
 #include "collectd/calendar.hpp"
 #include "collectd/failure.hpp"
+#include "collectd/limit_hits.hpp"
 
 namespace cordon::collect {
 namespace {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "collectd/failure.hpp"
+#include "collectd/limit_hits.hpp"
 #include "common/file_name.hpp"
 #include "common/io.hpp"
 
@@ -84,11 +85,6 @@ void EgressLog::stop() {
     if (!done_) return;
     write_timer_ = {};
     std::exchange(done_, {})();
-}
-
-void note_limit(std::vector<LimitHit>& hits, const LimitHit& hit) {
-    const auto same = [&](const LimitHit& known) { return known.limit == hit.limit; };
-    if (std::none_of(hits.begin(), hits.end(), same)) hits.push_back(hit);
 }
 
 }  // namespace cordon::collect

@@ -42,7 +42,4 @@ private:
     Source deadline_;
 };
 
-// Adds `hit` unless its limit is there already.
-void note_limit(std::vector<LimitHit>& hits, const LimitHit& hit);
-
 }  // namespace cordon::collect

@@ -2,19 +2,15 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "collectd/failure.hpp"
+#include "collectd/limit_hits.hpp"
 #include "collectd/output_listing.hpp"
 
 namespace cordon::collect {
 namespace {
 
 std::string describe_output_limit(const Outcome& outcome, const Limits& limits) {
-    const auto hit = [&](std::string_view key) {
-        return std::any_of(outcome.limits_hit.begin(), outcome.limits_hit.end(),
-                           [&](const LimitHit& candidate) { return candidate.limit == key; });
-    };
+    const auto hit = [&](std::string_view key) { return has_hit(outcome.limits_hit, key); };
     const std::string limit =
         hit("output_files") ? fmt::format("limits.output_files ({})", limits.output_files)
         : hit("file_size") && !hit("output") ? describe_size_limit("file_size", limits.file_size)

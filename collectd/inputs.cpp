@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "collectd/limit_hits.hpp"
 #include "collectd/names.hpp"
 #include "common/file_name.hpp"
 

@@ -1,6 +1,7 @@
 #include "collectd/intake.hpp"
 
 #include "collectd/failure.hpp"
+#include "collectd/limit_hits.hpp"
 #include "common/file_name.hpp"
 
 namespace cordon::collect {

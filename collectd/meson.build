@@ -27,6 +27,7 @@ collectd_dep = declare_dependency(
     'job_details.cpp',
     'job_table.cpp',
     'jobs.cpp',
+    'limit_hits.cpp',
     'metrics.cpp',
     'names.cpp',
     'output_listing.cpp',

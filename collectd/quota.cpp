@@ -4,14 +4,9 @@
 
 #include <array>
 
-namespace cordon::collect {
+#include "collectd/limit_hits.hpp"
 
-std::string describe_size_limit(const std::string& key, std::uint64_t bytes) {
-    for (const auto& [unit, name] : {std::pair{gib, "GiB"}, {mib, "MiB"}, {kib, "KiB"}}) {
-        if (bytes % unit == 0) return fmt::format("limits.{} ({} {})", key, bytes / unit, name);
-    }
-    return fmt::format("limits.{} ({} bytes)", key, bytes);
-}
+namespace cordon::collect {
 
 QuotaExceeded::QuotaExceeded(const std::string& key, std::uint64_t limit)
     : Refusal{"quota_exceeded",

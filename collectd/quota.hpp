@@ -19,9 +19,6 @@ constexpr std::uint64_t charge_for(std::uint64_t size) {
     return std::max<std::uint64_t>(size, 512);
 }
 
-// "limits.output (256 MiB)"
-std::string describe_size_limit(const std::string& key, std::uint64_t bytes);
-
 class QuotaExceeded : public Refusal {
 public:
     QuotaExceeded(const std::string& key, std::uint64_t limit);
