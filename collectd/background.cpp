@@ -70,7 +70,7 @@ void Background::deliver() {
 }
 
 void Background::clean_up(Work work) {
-    run(cleaning_lane, std::move(work), [](const auto& error) { report("clean up", error); });
+    run(cleaning_lane, std::move(work), [](const auto& error) { log_failure("clean up", error); });
 }
 
 void Background::close(Fd descriptor) {

@@ -36,10 +36,9 @@ Blobs::Pin Blobs::pin(const std::string& name) {
 }
 
 void Blobs::collect(const std::string& name) {
-    report("remove a blob", attempt([&] {
-               if (!pins_.contains(name) && !is_recorded_(name))
-                   background_.unlink(directory_, name);
-           }));
+    try_to("remove a blob", [&] {
+        if (!pins_.contains(name) && !is_recorded_(name)) background_.unlink(directory_, name);
+    });
 }
 
 bool Blobs::sweep() {

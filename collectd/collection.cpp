@@ -145,11 +145,10 @@ void Collection::publish() {
     }
     const bool quarantine_grew = !plan_.quarantined.empty();
     plan_ = {};
-    report(
-        "keep the quarantine within its quota", attempt([&] {
-            while (quarantine_grew && store_.quarantine.shrink_to(store_.policy.host.quarantine)) {
-            }
-        }));
+    try_to("keep the quarantine within its quota", [&] {
+        while (quarantine_grew && store_.quarantine.shrink_to(store_.policy.host.quarantine)) {
+        }
+    });
     conclude();
 }
 
@@ -164,7 +163,7 @@ void Collection::give_up(const std::exception_ptr& error) {
     outcome.fault = failure.message;
     result_ = job_->snapshot();
     result_.outcome = std::move(outcome);
-    report("store a job's result", attempt([this] { commit(); }));
+    try_to("store a job's result", [this] { commit(); });
     conclude();
 }
 

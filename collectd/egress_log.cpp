@@ -61,10 +61,10 @@ void EgressLog::take(const EgressReport& report) {
 }
 
 void EgressLog::write() {
-    report("audit a job's connections", attempt([this] {
-               store_.database.transact([this] { append_unwritten(); });
-               unwritten_.clear();
-           }));
+    try_to("audit a job's connections", [this] {
+        store_.database.transact([this] { append_unwritten(); });
+        unwritten_.clear();
+    });
 }
 
 void EgressLog::append_unwritten() const {

@@ -33,10 +33,14 @@ Failure failure_of(const std::exception_ptr& error) {
     return {"unavailable", "Cordon's store failed; its journal has the cause."};
 }
 
-void report(const std::string& action, const std::exception_ptr& error) try {
+void log_failure(const std::string& action, const std::exception_ptr& error) try {
     if (error) std::rethrow_exception(error);
 } catch (const std::exception& cause) {
     log::error("cannot " + action + ": " + cause.what());
+}
+
+void try_to(const std::string& action, const std::function<void()>& work) {
+    log_failure(action, attempt(work));
 }
 
 }  // namespace cordon::collect

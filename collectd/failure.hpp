@@ -16,6 +16,8 @@ std::exception_ptr attempt(const std::function<void()>& work);
 Failure failure_of(const std::exception_ptr& error);
 
 // Logs "cannot ACTION: cause", unless `error` is null.
-void report(const std::string& action, const std::exception_ptr& error);
+void log_failure(const std::string& action, const std::exception_ptr& error);
+// For work whose failure no caller waits to hear of: it is only logged.
+void try_to(const std::string& action, const std::function<void()>& work);
 
 }  // namespace cordon::collect

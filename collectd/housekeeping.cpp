@@ -36,9 +36,9 @@ void Housekeeping::step() {
     // A chore that fails, as on a full disk, must not keep the others from making room.
     bool more = false;
     const auto chore = [&](const char* action, const std::function<bool()>& work) {
-        if (!more) report(action, attempt([&] { more = work(); }));
+        if (!more) try_to(action, [&] { more = work(); });
     };
-    report("close interrupted jobs", attempt([this] { jobs_.close_interrupted(); }));
+    try_to("close interrupted jobs", [this] { jobs_.close_interrupted(); });
     chore("sweep blobs", [this] { return store_.files.blobs().sweep(); });
     chore("sweep the quarantine", [this] { return store_.quarantine.blobs().sweep(); });
     chore("remove expired files", [this] { return store_.files.expire(); });

@@ -76,12 +76,11 @@ void Jobs::abandon(const AbandonJob& request) {
     record.outcome = {.status = request.status == JobStatus::cancelled ? JobStatus::cancelled
                                                                        : JobStatus::sandbox_error,
                       .fault = request.fault};
-    report("store a job's result", attempt([&] {
-               store_.database.transact([&] {
-                   store_.jobs.finish(job->owner, record,
-                                      retention_of(store_.policy, job->owner.tenant));
-               });
-           }));
+    try_to("store a job's result", [&] {
+        store_.database.transact([&] {
+            store_.jobs.finish(job->owner, record, retention_of(store_.policy, job->owner.tenant));
+        });
+    });
     announce(job);
 }
 

@@ -41,7 +41,7 @@ Store::Store(const std::string& directory, const Policy& live_policy, Inspectors
       jobs{database, files} {
     migrate(database);
     check(::fsync(state.get()), "write", directory);
-    report("keep a reserve of disk space", attempt([this] { database.require_reserve(); }));
+    try_to("keep a reserve of disk space", [this] { database.require_reserve(); });
 }
 
 TenantPolicyPtr Store::policy_of(const std::string& tenant) const {
