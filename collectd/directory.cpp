@@ -47,10 +47,13 @@ std::optional<std::string> Entries::next() {
 
 void remove_tree(const Fd& parent, const std::string& name) {
     if (::unlinkat(parent.get(), name.c_str(), 0) == 0 || errno == ENOENT) return;
-    const Fd directory = open_unnamed(parent, name, O_DIRECTORY);
+    remove_contents(open_unnamed(parent, name, O_DIRECTORY));
+    check(::unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR), "remove a directory");
+}
+
+void remove_contents(const Fd& directory) {
     Entries entries{directory};
     while (const auto entry = entries.next()) remove_tree(directory, *entry);
-    check(::unlinkat(parent.get(), name.c_str(), AT_REMOVEDIR), "remove a directory");
 }
 
 }  // namespace cordon::collect

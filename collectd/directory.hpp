@@ -29,7 +29,8 @@ private:
     std::unique_ptr<DIR, int (*)(DIR*)> stream_;
 };
 
-// Follows no link.
+// These follow no link.
 void remove_tree(const Fd& parent, const std::string& name);
+void remove_contents(const Fd& directory);
 
 }  // namespace cordon::collect

@@ -151,8 +151,7 @@ void Jobs::announce(const JobPtr& job) {
 
 JobRecord Jobs::get(const GetJob& request) {
     const auto found = live_.find(request.id);
-    if (found != live_.end() && found->second->owner.tenant == request.owner.tenant &&
-        found->second->owner.workspace == request.owner.workspace) {
+    if (found != live_.end() && is_same_owner(found->second->owner, request.owner)) {
         return found->second->snapshot();
     }
     return store_.jobs.get(request.owner, request.id);

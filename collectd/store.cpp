@@ -21,8 +21,7 @@ Fd claim(const std::string& directory) {
 
 Fd emptied_directory(const Fd& state, const std::string& name) {
     Fd directory = ensure_directory(state, name, private_mode);
-    Entries entries{directory};
-    while (const auto entry = entries.next()) remove_tree(directory, *entry);
+    remove_contents(directory);
     return directory;
 }
 

@@ -15,6 +15,11 @@
 
 namespace cordon::collect {
 
+// The uid only says who asks.
+inline bool is_same_owner(const Owner& one, const Owner& other) {
+    return one.tenant == other.tenant && one.workspace == other.workspace;
+}
+
 struct Store {
     // Throws away what the last collectd left unfinished. `live_policy` may change in place.
     Store(const std::string& directory, const Policy& live_policy, Inspectors& inspector_pool);

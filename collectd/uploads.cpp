@@ -129,8 +129,7 @@ void Uploads::require_free_place(const Owner& owner) const {
 void Uploads::finish(const FinishUpload& request, const Responder<FileInfo>& responder) {
     const auto found = transfers_.find(request.id);
     const TransferPtr transfer = found == transfers_.end() ? nullptr : found->second;
-    if (!transfer || transfer->finisher || transfer->owner.tenant != request.owner.tenant ||
-        transfer->owner.workspace != request.owner.workspace) {
+    if (!transfer || transfer->finisher || !is_same_owner(transfer->owner, request.owner)) {
         throw Refusal{"not_found", "There is no upload with this id; send the file again."};
     }
     transfer->announced = request.size;

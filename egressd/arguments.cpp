@@ -5,6 +5,7 @@
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <nlohmann/json.hpp>
 
 #include "common/file_name.hpp"
@@ -104,13 +105,7 @@ std::string url_for(const OperationRule& rule, const Arguments& arguments,
 }
 
 std::string header_for(const OperationRule& rule, std::string_view secret) {
-    constexpr std::string_view slot = "{secret}";
-    std::string header = rule.settings.header.text;
-    for (auto at = header.find(slot); at != std::string::npos;
-         at = header.find(slot, at + secret.size())) {
-        header.replace(at, slot.size(), secret);
-    }
-    return header;
+    return boost::replace_all_copy(rule.settings.header.text, "{secret}", secret);
 }
 
 std::optional<std::string> body_for(const OperationRule& rule, const Arguments& arguments) {

@@ -1,19 +1,12 @@
 #include "collectd/inspector/program/active.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <string>
 
 #include "collectd/inspector/program/text.hpp"
 
 namespace cordon::inspector {
 namespace {
-
-std::string lower_case(std::string_view text) {
-    std::string result{text};
-    for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return result;
-}
 
 bool contains_any(std::string_view text, std::initializer_list<std::string_view> wanted) {
     return std::ranges::any_of(wanted, [&](std::string_view one) { return contains(text, one); });

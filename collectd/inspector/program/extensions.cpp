@@ -1,8 +1,6 @@
 // What a file's name declares.
-#include <algorithm>
-#include <cctype>
-
 #include "collectd/inspector/program/format.hpp"
+#include "collectd/inspector/program/text.hpp"
 
 namespace cordon::inspector {
 namespace {
@@ -71,8 +69,7 @@ std::string extension_of(std::string_view name) {
     name = name.substr(0, name.find_last_not_of(". ") + 1);
     const std::size_t dot = name.find_last_of("./");
     if (dot == std::string_view::npos || name[dot] == '/') return {};
-    std::string extension{name.substr(dot + 1)};
-    for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    const std::string extension = lower_case(name.substr(dot + 1));
     return extension.find(' ') == std::string::npos ? extension : std::string{};
 }
 

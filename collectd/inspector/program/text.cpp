@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-
+#include <cctype>
 #include <cstdint>
 
 #include "common/error.hpp"
@@ -74,6 +74,12 @@ bool is_text(std::string_view bytes) {
     Narrower narrower{bytes};
     const std::string_view sample = narrower.narrow(bytes.substr(0, encoding_sample_size));
     return std::ranges::count_if(sample, is_control) * 50 <= std::ssize(sample);
+}
+
+std::string lower_case(std::string_view text) {
+    std::string result{text};
+    for (char& c : result) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return result;
 }
 
 Narrower::Narrower(std::string_view start_of_file) : encoding_{wide_encoding_of(start_of_file)} {}

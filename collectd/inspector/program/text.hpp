@@ -27,6 +27,9 @@ private:
     std::string converted_;
 };
 
+// Changes ASCII letters only.
+std::string lower_case(std::string_view text);
+
 inline bool contains(std::string_view text, std::string_view wanted) {
     return !text.empty() &&
            ::memmem(text.data(), text.size(), wanted.data(), wanted.size()) != nullptr;
