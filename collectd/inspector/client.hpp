@@ -1,5 +1,6 @@
 // collectd's side of the inspector: it starts cordon-inspect, hands it files and distrusts its
-// answers. Runs on the event loop. collectd must not reap children other than its own by pid.
+// answers. Runs on the event loop. Inspectors are reaped by pid, so nothing else in collectd may
+// wait for just any child.
 #pragma once
 
 #include <functional>
@@ -16,7 +17,7 @@
 namespace cordon {
 
 // An upload is only described, never rejected.
-enum class InspectionMode : std::uint8_t { artifact, upload, last = upload };
+enum class InspectionMode : std::uint8_t { artifact, upload };
 
 struct Verdict {
     std::string media_type = "application/octet-stream";
@@ -24,7 +25,6 @@ struct Verdict {
     std::optional<Rejection> rejection;  // with the file's name
     std::optional<Picture> picture;
     std::string table_preview;
-    CORDON_FIELDS(media_type, active_content, rejection, picture, table_preview)
 };
 
 struct InspectedFile {
