@@ -112,7 +112,7 @@ int audit_command(const Words& words) {
                             {"json", nullptr, "print one JSON object for each record"}},
                 .examples = {"cordon audit --tenant finance --since 2d",
                              "cordon audit --since 2026-03-01 --json", "cordon audit verify"}});
-    ReadAudit request{arguments.value("tenant").value_or(""), arguments.value("job").value_or("")};
+    ReadAudit request{arguments.selector("tenant"), arguments.selector("job")};
     if (const auto since = arguments.value("since")) request.since = parse_since(*since);
     require_root("audit");
 

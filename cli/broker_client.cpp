@@ -166,10 +166,4 @@ std::optional<std::string> BrokerClient::receive_line() {
     return line;
 }
 
-std::string workspace_of(const Arguments& arguments) {
-    const auto workspace = arguments.value("workspace");
-    if (workspace == "") throw UsageError{"--workspace is empty; give a key, or leave it out"};
-    return workspace.value_or("");
-}
-
 }  // namespace cordon::cli

@@ -54,7 +54,4 @@ private:
     std::uint64_t last_id_ = 0;
 };
 
-// The value of --workspace, or nothing. An empty one, as from an unset variable, is a UsageError.
-std::string workspace_of(const Arguments& arguments);
-
 }  // namespace cordon::cli

@@ -79,6 +79,14 @@ Words Arguments::values(std::string_view option) const {
     return found == options.end() ? Words{} : found->second;
 }
 
+std::string Arguments::selector(std::string_view option) const {
+    const auto given = value(option);
+    if (given == "") {
+        throw UsageError{fmt::format("--{} is empty; give a value, or leave it out", option)};
+    }
+    return given.value_or("");
+}
+
 Arguments parse_arguments(const Words& words, const Syntax& syntax) {
     Arguments arguments;
     try {

@@ -51,6 +51,9 @@ struct Arguments {
     [[nodiscard]] bool has(std::string_view option) const { return options.contains(option); }
     [[nodiscard]] std::optional<std::string> value(std::string_view option) const;
     [[nodiscard]] Words values(std::string_view option) const;
+    // Of an option that narrows what a command acts on; empty if it is not given. An empty value,
+    // as from an unset variable, would select more than was meant, and is a UsageError.
+    [[nodiscard]] std::string selector(std::string_view option) const;
 };
 
 // Throws UsageError. For --help, prints it and exits.

@@ -72,7 +72,7 @@ int doctor_command(const Words& words) {
                      workspace_option,
                      json_option},
          .examples = {"sudo cordon doctor"}});
-    const std::string workspace = workspace_of(arguments);
+    const std::string workspace = arguments.selector("workspace");
     const std::chrono::seconds patience = patience_of(arguments);
 
     Findings findings;

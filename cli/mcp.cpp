@@ -53,7 +53,7 @@ int mcp_command(const Words& words) {
     std::vector<Fd> shared;
     for (const auto& path : arguments.values("share")) shared.push_back(open_folder("share", path));
     const auto save_to = arguments.value("save-to");
-    Bridge bridge{workspace_of(arguments), std::move(shared),
+    Bridge bridge{arguments.selector("workspace"), std::move(shared),
                   save_to ? open_folder("save-to", *save_to) : Fd{}};
 
     std::shared_ptr<mcp::Session> session;

@@ -40,8 +40,8 @@ QuarantineId id_in(const Arguments& arguments) {
 }
 
 QuarantineFilter filter_in(const Arguments& arguments) {
-    return {arguments.operands.empty() ? "" : id_in(arguments).str(),
-            arguments.value("tenant").value_or(""), arguments.value("job").value_or("")};
+    return {arguments.operands.empty() ? "" : id_in(arguments).str(), arguments.selector("tenant"),
+            arguments.selector("job")};
 }
 
 Report json_of(const QuarantinedFile& file) {

@@ -155,7 +155,7 @@ int run_job(const Arguments& arguments) {
     Json request = request_for(arguments);
     const auto folder = arguments.value("output");
     if (folder) fs::create_directories(*folder);
-    BrokerClient broker{workspace_of(arguments)};
+    BrokerClient broker{arguments.selector("workspace")};
     Inputs inputs{broker};
     for (const auto& given : arguments.values("input")) {
         request["inputs"].push_back(inputs.add(given));

@@ -102,7 +102,7 @@ int put_command(const Words& words) {
                 .min_operands = 1,
                 .max_operands = 1,
                 .examples = {"cordon put sales.csv", "zcat log.gz | cordon put - --name log.txt"}});
-    BrokerClient broker{workspace_of(arguments)};
+    BrokerClient broker{arguments.selector("workspace")};
     const Json file = upload_path(broker, arguments.operands.front(), arguments.value("name"));
     arguments.has("json") ? print_json(file) : print(safe_line(file.value("file_id", "")) + '\n');
     return EXIT_SUCCESS;
@@ -125,7 +125,7 @@ int get_command(const Words& words) {
     if (arguments.has("json") && to_stdout) {
         throw UsageError{"--json needs -o FILE, since the content would go to standard output too"};
     }
-    BrokerClient broker{workspace_of(arguments)};
+    BrokerClient broker{arguments.selector("workspace")};
     const std::string& id = arguments.operands.front();
     const Download download{broker, id};
     if (to_stdout) {
@@ -147,7 +147,7 @@ int ls_command(const Words& words) {
                 .description = "Lists your stored files, the newest first.",
                 .options = {workspace_option, json_option},
                 .examples = {"cordon ls", "cordon ls --json | jq -r '.files[].name'"}});
-    BrokerClient broker{workspace_of(arguments)};
+    BrokerClient broker{arguments.selector("workspace")};
     if (arguments.has("json")) {
         Json answer{{"files", Json::array()}};
         for_each_file(broker, [&](const Json& file) { answer["files"].push_back(file); });
@@ -175,7 +175,7 @@ int rm_command(const Words& words) {
     const bool all = arguments.has("all");
     Words ids = arguments.operands;
     if (all != ids.empty()) throw UsageError{"rm takes either ids or --all"};
-    BrokerClient broker{workspace_of(arguments)};
+    BrokerClient broker{arguments.selector("workspace")};
     if (all) for_each_file(broker, [&](const Json& file) { ids.push_back(file.at("file_id")); });
 
     Words deleted;
@@ -204,7 +204,8 @@ int jobs_command(const Words& words) {
         params["count"] = Json::parse(*count, nullptr, false);
         if (!params["count"].is_number_unsigned()) throw UsageError{"-n takes a whole number"};
     }
-    const Json jobs = BrokerClient{workspace_of(arguments)}.call(mcp::list_jobs, params).at("jobs");
+    const Json jobs =
+        BrokerClient{arguments.selector("workspace")}.call(mcp::list_jobs, params).at("jobs");
     if (arguments.has("json")) {
         print_json({{"jobs", jobs}});
         return EXIT_SUCCESS;

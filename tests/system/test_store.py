@@ -104,7 +104,8 @@ def test_root_alone_can_see_export_and_purge_the_quarantine(stack, client, tmp_p
     assert (copy.read_text(), copy.stat().st_mode & 0o777) == (DISGUISED, 0o600)
     assert stack.cordon("quarantine", "export", held["id"], "-o", copy, check=False).returncode == 1
 
-    assert stack.cordon("quarantine", "purge", check=False).returncode == 2
+    for vague in [], ["--tenant", held["tenant"], "--job", ""]:
+        assert stack.cordon("quarantine", "purge", *vague, check=False).returncode == 2
     assert as_root(stack, "quarantine", "purge", held["id"])["files"] == 1
     assert stack.cordon("quarantine", "show", held["id"], check=False).returncode == 1
     assert not (stack.state_dir / "quarantine" / held["id"]).exists()
