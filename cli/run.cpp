@@ -45,6 +45,16 @@ Syntax run_syntax() {
                          "echo 'wc -l /work/input/*' | cordon run - -l bash -i \"$id:old.csv\""}};
 }
 
+// Where SOURCE ends in SOURCE[:NAME]. Both may hold colons, so the longest path that exists counts.
+std::size_t end_of_source(const std::string& given) {
+    std::error_code too_long;
+    std::size_t end = given.size();
+    while (end > given.find(':') && !fs::exists(given.substr(0, end), too_long)) {
+        end = given.rfind(':', end - 1);
+    }
+    return end;
+}
+
 // A job's inputs. Files that were uploaded for it alone are deleted with this object.
 class Inputs {
 public:
@@ -61,8 +71,7 @@ public:
 
     // Returns the entry for run_code's `inputs`.
     std::string add(const std::string& given) {
-        std::error_code too_long;
-        const std::size_t colon = fs::exists(given, too_long) ? given.size() : given.rfind(':');
+        const std::size_t colon = end_of_source(given);
         const std::string source = given.substr(0, colon);
         if (FileId::parse(source) && !fs::exists(source)) return given;
         const auto name =

@@ -135,6 +135,14 @@ def test_run_takes_files_and_ids_and_returns_artifacts(cordon, client, tmp_path)
     assert re.search(f"{job['job_id']} .* bash +ok +0 ", cordon("jobs").stdout)
 
 
+def test_an_inputs_path_and_name_may_hold_colons(cordon, client, tmp_path):
+    (tmp_path / "9:00.txt").write_text("A")
+    inputs = ["9:00.txt", "9:00.txt:9:15.txt", client.put("x.txt", "B") + ":9:30.txt"]
+    result = cordon("run", "-", "-l", "bash", *(f"--input={given}" for given in inputs),
+                    input="cat /work/input/9:{00,15,30}.txt")
+    assert result.stdout == "AAB"
+
+
 def test_run_prints_all_of_a_long_output_once(cordon):
     code = "import time\nprint('é', flush=True)\ntime.sleep(0.6)\nprint(*range(20000))\n6 * 7"
     result = cordon("run", "-", input=code)
