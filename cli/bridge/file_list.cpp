@@ -89,7 +89,7 @@ Json as_files(const SharedFolders& folders, std::span<const SharedFile> files,
     Json entries = Json::array();
     for (const SharedFile& file : files) {
         entries.push_back({{"file_id", ids.id_of(file.version).str()},
-                           {"name", file.name()},
+                           {"name", file.name},
                            {"media_type", media_type_of(file.path)},
                            {"size", file.size},
                            {"sha256", nullptr},
@@ -115,7 +115,7 @@ Json as_resources(const SharedFolders& /*folders*/, std::span<const SharedFile> 
     for (const SharedFile& file : files) {
         entries.push_back(
             {{"uri", std::string{mcp::file_uri_prefix} + ids.id_of(file.version).str()},
-             {"name", file.name()},
+             {"name", file.name},
              {"mimeType", media_type_of(file.path)},
              {"size", file.size}});
     }
@@ -133,7 +133,7 @@ void merge_stored(Json& entries, Json stored, const Listing& listing, const Shar
         }
         return;
     }
-    if (stored.value("origin", "") == "shared" && listing.has_path(stored.at("name"))) {
+    if (stored.value("origin", "") == "shared" && listing.has_name(stored.at("name"))) {
         stored["superseded"] = true;
     }
     entries.push_back(std::move(stored));

@@ -102,7 +102,7 @@ bool Importer::provide(BrokerClient& broker, const std::vector<FileId>& ids) {
 void Importer::copy(BrokerClient& broker, const SharedFile& file, const FileId& id) {
     const Fd source = folders_.open(file);
     await_next_tick(SharedFolders::require_unchanged(file, source).st_ctim);
-    Upload upload{broker, file.name(), file.size, id};
+    Upload upload{broker, file.name, file.size, id};
     const std::size_t sent = checksum_of(source, [&](std::string_view block) {
         SharedFolders::require_unchanged(file, source);
         upload.write(block);

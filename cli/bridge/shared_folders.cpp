@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <deque>
 #include <numeric>
+#include <optional>
 #include <tuple>
 
 #include "common/error.hpp"
@@ -75,12 +76,13 @@ void for_each_entry(const Fd& folder, const std::string& prefix, Visitor visit) 
     }
 }
 
-bool can_be_named(const SharedFile& file) {
-    try {
-        return !file.name().empty();
-    } catch (const Refusal&) {
-        return false;  // too long
-    }
+// None if it would be too long.
+std::optional<std::string> name_for(const std::string& path) try {
+    std::string text = printable(path);
+    std::ranges::replace(text, '\\', '_');
+    return checked_name(text);
+} catch (const Refusal&) {
+    return std::nullopt;
 }
 
 // The shallowest first, so that a deep tree does not bury what lies at the top.
@@ -118,21 +120,14 @@ Version SharedIds::version_of(const FileId& id) const {
     return masked(bits, mask_);
 }
 
-std::string SharedFile::name() const {
-    std::string text = printable(path);
-    std::ranges::replace(text, '\\', '_');
-    return checked_name(text);
-}
-
 const SharedFile* Listing::find(const Version& version) const {
     const auto found = std::ranges::lower_bound(by_version, version, {},
                                                 [&](std::size_t at) { return files[at].version; });
     return found != by_version.end() && files[*found].version == version ? &files[*found] : nullptr;
 }
 
-bool Listing::has_path(const std::string& path) const {
-    const auto found = std::ranges::lower_bound(files, SharedFile{.path = path}, listed_before);
-    return found != files.end() && found->path == path;
+bool Listing::has_name(const std::string& name) const {
+    return std::ranges::find(files, name, &SharedFile::name) != files.end();
 }
 
 std::size_t Listing::index_after(const SharedFile& place) const {
@@ -164,9 +159,11 @@ Listing SharedFolders::walk() const {
         const auto visit = [&](const std::string& path, const struct stat& status) {
             if (++seen > max_entries_) return listing.complete = false;
             if (S_ISREG(status.st_mode)) {
-                SharedFile file{folder, path, version_of(path, status),
-                                static_cast<std::uint64_t>(status.st_size), status.st_mtime};
-                if (can_be_named(file)) listing.files.push_back(std::move(file));
+                if (auto name = name_for(path)) {
+                    listing.files.push_back(
+                        {folder, path, std::move(*name), version_of(path, status),
+                         static_cast<std::uint64_t>(status.st_size), status.st_mtime});
+                }
             } else if (S_ISDIR(status.st_mode) && !is_shared_folder(status)) {
                 if (path.size() < max_name_size) unread.emplace_back(folder, path + '/');
             }
@@ -195,7 +192,7 @@ Fd SharedFolders::open(const SharedFile& file) const {
     if (!opened) {
         const bool replaced = errno == ELOOP || errno == ENOTDIR || errno == ENXIO;
         if (replaced || errno == ENOENT) refuse_as_changed(file);
-        throw_errno("read the shared file", file.name());
+        throw_errno("read the shared file", file.name);
     }
     require_unchanged(file, opened);
     return opened;
@@ -222,7 +219,7 @@ bool SharedFolders::contains(const Fd& directory) const {
 void refuse_as_changed(const SharedFile& file) {
     throw Refusal{"not_found", fmt::format("The shared file '{}' has changed or gone since it was "
                                            "listed. Call list_files for its current id.",
-                                           file.name())};
+                                           file.name)};
 }
 
 }  // namespace cordon::cli

@@ -34,12 +34,10 @@ private:
 struct SharedFile {
     std::size_t folder = 0;
     std::string path;  // below the folder, as it is on disk
+    std::string name;  // the path as a name that Cordon accepts
     Version version{};
     std::uint64_t size = 0;
     std::int64_t modified_at = 0;
-
-    // The path as a name that Cordon accepts.
-    [[nodiscard]] std::string name() const;
 };
 
 // What the folders held at one moment.
@@ -49,9 +47,8 @@ struct Listing {
     bool complete = true;
 
     [[nodiscard]] const SharedFile* find(const Version& version) const;
-    [[nodiscard]] bool has_path(const std::string& path) const;
-    // The index of the first file after the one that `place` describes, whether or not that is
-    // left.
+    [[nodiscard]] bool has_name(const std::string& name) const;
+    // The index of the first file after `place`, which itself may have gone.
     [[nodiscard]] std::size_t index_after(const SharedFile& place) const;
 };
 

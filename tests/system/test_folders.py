@@ -129,6 +129,18 @@ def test_an_edit_gets_a_new_id_even_with_the_same_size_and_time(connect, data):
     assert client.read(old) == b"a,b\n1,2\n"
 
 
+@pytest.mark.parametrize("path, name", [
+    ("a.txt", "a.txt"), ("e\u0301.txt", "\xe9.txt"), (os.fsdecode(b"\xe9.txt"), "_xe9.txt"),
+], ids=["plain", "decomposed", "latin-1"])
+def test_an_older_version_is_superseded_however_its_name_is_spelled(connect, data, path, name):
+    (data / path).write_text("old")
+    client = connect("--share", data)
+    old = id_of(client, name)
+    client.read(old)
+    (data / path).write_text("newer")
+    assert [file["file_id"] for file in all_files(client) if file.get("superseded")] == [old]
+
+
 @pytest.mark.parametrize("swap", ["link", "folder link", "fifo", "edit", "nothing"])
 def test_what_is_swapped_in_after_the_listing_is_not_read(connect, data, reports, swap):
     path = data / "sub/a.txt"
