@@ -23,15 +23,15 @@ const Json& all_tools() {
     throw Refusal{"invalid_argument", message};
 }
 
-// The value that a string spells, or else the string.
-Json unwrapped(Json value) {
+// The value that a string spells, if it nests no deeper than `depth`, or else the string.
+Json unwrapped(Json value, std::size_t depth = 1) {
     if (!value.is_string()) return value;
     const auto& text = value.get_ref<const std::string&>();
     if (text.empty()) return nullptr;
     if (text == "True" || text == "False") return text == "True";
     Outline outline;
     outline.feed(text);
-    if (outline.depth() > 1 || outline.values() > max_values) return value;
+    if (outline.depth() > depth || outline.values() > max_values) return value;
     Json inner = Json::parse(text, nullptr, false);
     return inner.is_discarded() ? value : inner;
 }
@@ -119,7 +119,7 @@ const Json* method_schema(const std::string& method) {
 }
 
 void fit_to_schema(Json& arguments, const Json& schema) {
-    arguments = unwrapped(std::move(arguments));
+    arguments = unwrapped(std::move(arguments), 2);  // an object, which may hold arrays
     if (!arguments.is_object() && !arguments.is_null()) reject("The arguments must be an object.");
     const Json& properties = schema.at("properties");
     Json kept = Json::object();

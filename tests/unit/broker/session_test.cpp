@@ -166,6 +166,8 @@ TEST_CASE_FIXTURE(Front, "arguments are coerced by schema, or refused by name") 
           R"({"code":"1","inputs":["a"],"outputs":["2024"],"wait_seconds":2.5})"_json);
     CHECK(pass(tool_call(2, "read_file", R"({"file_id":"a","offset":4.0})"))->arguments().dump() ==
           R"({"file_id":"a","offset":4})");
+    const Json with_array{{"code", "1"}, {"inputs", {"a"}}};
+    CHECK(pass(tool_call(5, "run_code", to_text(with_array)))->arguments() == with_array);
     for (const auto& [name, value] :
          std::initializer_list<std::pair<std::string, Json>>{{"offset", -1},
                                                              {"offset", 1.5},
