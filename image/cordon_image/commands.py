@@ -1,4 +1,4 @@
-"""What each subcommand does. Each returns the summaries of the images it concerns."""
+"""What each subcommand does. Each returns the manifest of the image that it concerns."""
 
 import os
 from collections.abc import Callable
@@ -57,16 +57,16 @@ def pack(store: Store, reference: str, kernel_package: Path | None) -> Manifest:
     return manifest
 
 
-def _pack_like_predecessor(store: Store, manifest: Manifest, name: str) -> None:
-    """Or a promotion would stop the jobs of every tenant that has microVMs."""
-    if (microvm.is_packed(store.promoted_root(name))
-            and not microvm.is_packed(store.root_of(manifest["digest"]))):
-        pack(store, manifest["digest"], None)
+def _would_stop_microvms(store: Store, digest: str, name: str) -> bool:
+    """Whether the image that has the name now is packed, and the one with this digest is not."""
+    return (microvm.is_packed(store.promoted_root(name))
+            and not microvm.is_packed(store.root_of(digest)))
 
 
 def promote(store: Store, reference: str, name: str | None) -> Manifest:
     successor = store.find(reference)
-    _pack_like_predecessor(store, successor, name or successor["name"])
+    if _would_stop_microvms(store, successor["digest"], name or successor["name"]):
+        pack(store, successor["digest"], None)
     with store.changing():
         manifest = store.find(successor["digest"])
         store.promote(manifest["digest"], name or manifest["name"])
@@ -75,8 +75,12 @@ def promote(store: Store, reference: str, name: str | None) -> Manifest:
 
 def roll_back(store: Store, name: str) -> Manifest:
     with store.changing():
-        manifest = store.find(store.previous(name))
-        store.promote(manifest["digest"], name)
+        digest = store.previous(name)
+        manifest = store.find(digest)
+        # Packing needs a mirror, which a rollback must not depend on.
+        if _would_stop_microvms(store, digest, name):
+            report(f"warning: jobs in microVMs fail until: cordon image pack {digest[:12]}")
+        store.promote(digest, name)
     return manifest
 
 

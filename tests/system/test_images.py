@@ -189,7 +189,8 @@ def test_promotion_rollback_pinning_and_removal(stack, image, imported, tenant, 
     assert set(printed()) == {"first"}
     client.call("cancel_job", job_id=running)
 
-    image("rollback", name)
+    (stack.image_dir / "store" / second / "microvm").mkdir()  # as if it were packed
+    assert f"cordon image pack {first[:12]}" in image("rollback", name).stderr
     assert edition() == "first\n"
     user.set_policy(f'image = "{second}"')
     assert edition() == "second\n"
