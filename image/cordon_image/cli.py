@@ -80,7 +80,7 @@ def _load_recipe(reference: str) -> recipe.Recipe:
 
 
 def _admit(store: Store, options: argparse.Namespace) -> Manifest:
-    chosen = _load_recipe(options.recipe) if options.recipe else recipe.Recipe(options.name)
+    chosen = recipe.Recipe(options.name) if options.recipe is None else _load_recipe(options.recipe)
     if options.command == "build":
         make_root = partial(bootstrap.from_recipe, chosen)
     else:

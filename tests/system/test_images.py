@@ -153,6 +153,11 @@ def test_a_bad_recipe_is_named_before_any_work(image, tmp_path, text, complaint)
     assert result.returncode == 1 and complaint in result.stderr and "bad.toml" in result.stderr
 
 
+def test_an_empty_recipe_name_is_no_recipe(image):
+    for command in ["build"], ["import", "root.tar", "--recipe"]:
+        assert "no recipe ''" in image(*command, "", check=False).stderr
+
+
 def test_only_root_changes_images(image):
     assert "only root" in image("promote", "default", uid=61001, check=False).stderr
     assert "default" in image("ls", uid=61001).stdout
