@@ -6,21 +6,15 @@
 #include <array>
 #include <csignal>
 
+#include "brokerd/mistakes.hpp"
 #include "common/mcp/text.hpp"
 
 namespace cordon::broker {
 namespace {
 
-using Phrases = std::initializer_list<std::string_view>;
-
-bool mentions(std::string_view text, Phrases phrases) {
-    return std::any_of(phrases.begin(), phrases.end(),
-                       [&](auto phrase) { return text.find(phrase) != std::string_view::npos; });
-}
-
-const LimitHit* find_hit(const JobRecord& job, Phrases limits) {
+const LimitHit* find_hit(const JobRecord& job, std::string_view limit) {
     for (const LimitHit& hit : job.outcome.limits_hit) {
-        if (std::find(limits.begin(), limits.end(), hit.limit) != limits.end()) return &hit;
+        if (hit.limit == limit) return &hit;
     }
     return nullptr;
 }
@@ -74,7 +68,7 @@ bool can_fail_a_job(std::string_view limit) {
 
 std::string limit_hint(const JobRecord& job, LimitFilter matters = any_limit) {
     for (const LimitAdvice& advice : limit_advice) {
-        const LimitHit* hit = find_hit(job, {advice.limit});
+        const LimitHit* hit = find_hit(job, advice.limit);
         if (hit == nullptr || !matters(advice.limit)) continue;
         return fmt::format(fmt::runtime(advice.sentence),
                            advice.is_size ? mcp::size_text(static_cast<std::uint64_t>(hit->value))
@@ -85,7 +79,7 @@ std::string limit_hint(const JobRecord& job, LimitFilter matters = any_limit) {
 
 std::string timeout_hint(const JobRecord& job, const Limits& limits) {
     const double most = std::chrono::duration<double>{limits.wall_time}.count();
-    const LimitHit* hit = find_hit(job, {"wall_time"});
+    const LimitHit* hit = find_hit(job, "wall_time");
     if (hit != nullptr && hit->value < most) {
         return fmt::format(
             "The job was stopped after {} s; raise timeout_seconds, up to {}, or do less in one "
@@ -96,109 +90,6 @@ std::string timeout_hint(const JobRecord& job, const Limits& limits) {
         "The job was stopped at the time limit of {} s; split the work into shorter jobs, and pass "
         "each one's artifacts to the next.",
         hit != nullptr ? hit->value : most);
-}
-
-std::string network_hint(const TenantPolicy& policy) {
-    if (!policy.reaches_out()) {
-        return "The sandbox has no network; bring data in as a file, with put_file or from the "
-               "user's shared files, and pass its id in inputs.";
-    }
-    return "The network is closed but for the hosts and operations that describe_environment "
-           "lists, which a job reaches through HTTPS_PROXY or cordon-call.";
-}
-
-std::string missing_module_hint(std::string_view line) {
-    constexpr std::string_view lead = "No module named '";
-    constexpr std::string_view letters =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
-    std::string subject = "That module";
-    if (const std::size_t at = line.find(lead); at != std::string_view::npos) {
-        const std::string_view rest = line.substr(at + lead.size());
-        const std::size_t end = rest.find_first_not_of(letters);
-        if (end > 0 && end <= 32 && rest[end] == '\'') {
-            subject = fmt::format("The module {}", rest.substr(0, end));
-        }
-    }
-    return subject +
-           " is not in the image, and nothing can be installed; describe_environment lists the "
-           "packages.";
-}
-
-std::string missing_file_hint(const JobRecord& job) {
-    if (job.inputs.empty()) {
-        return "This job had no inputs, and no file carries over by itself; to read one, pass its "
-               "id in inputs and open /work/input/NAME, and to write one, use the working "
-               "directory or a folder that you make in it.";
-    }
-    return "Only the files passed in inputs can be read, at /work/input/NAME as this result's "
-           "inputs give it; to write one, use the working directory or a folder that you make in "
-           "it.";
-}
-
-std::string mistake_in(std::string_view line, const JobRecord& job, const TenantPolicy& policy) {
-    if (mentions(line, {"No module named", "Missing optional dependency",
-                        "Unable to find a usable engine", "there is no package called",
-                        "Cannot find module"})) {
-        return missing_module_hint(line);
-    }
-    if (mentions(line,
-                 {"command not found", "externally-managed-environment", "'pip'", "'pip3'"})) {
-        return "That program is not available, and nothing can be installed; describe_environment "
-               "lists what the image has.";
-    }
-    if (!job.inputs.empty() &&
-        mentions(line, {"unable to open database", "attempt to write a readonly database"})) {
-        return "Inputs are read-only, which a SQLite database in WAL mode cannot bear; copy it "
-               "from /work/input to /tmp first, or open \"file:/work/input/NAME?immutable=1\" as "
-               "a URI.";
-    }
-    if (mentions(line, {"Read-only file system", "Permission denied"})) {
-        return "Inputs and the system are read-only; write results to the working directory, "
-               "/work/output, and temporary files to /tmp.";
-    }
-    if (mentions(line, {"failure in name resolution", "Name or service not known",
-                        "Network is unreachable", "Could not resolve", "NameResolutionError",
-                        "socket.gaierror", "Tunnel connection failed"})) {
-        return network_hint(policy);
-    }
-    if (mentions(line, {"No such file or directory", "FileNotFoundError"})) {
-        return missing_file_hint(job);
-    }
-    if (mentions(line, {"non-existent directory"})) {
-        return "That folder does not exist; write results to the working directory, /work/output.";
-    }
-    if (line.starts_with("NameError")) {
-        return "Variables and imports do not carry over between jobs; define them again, and pass "
-               "saved files in inputs.";
-    }
-    if (line.starts_with("EOFError: EOF when reading")) {
-        return "A job has no standard input; put the data in the code, or pass a file in inputs.";
-    }
-    if (mentions(line, {"MemoryError", "Cannot allocate memory"})) {
-        return fmt::format("A job has {} of memory; read the data in chunks or load fewer columns.",
-                           mcp::size_text(policy.limits.memory));
-    }
-    if (line.starts_with("SyntaxError") &&
-        mentions(job.standard_error.text, {"\n    !", "\n    %"})) {
-        return "This is plain Python, without a notebook's ! and % lines, and nothing can be "
-               "installed; use subprocess or the language bash for commands.";
-    }
-    return {};
-}
-
-// The last error is the one that ended the job.
-std::string mistake_hint(const JobRecord& job, const TenantPolicy& policy) {
-    std::string_view rest = job.standard_error.text;
-    const bool is_traceback = mentions(rest, {"Traceback (most recent call last):"});
-    for (int lines = 0; lines < 40 && !rest.empty(); ++lines) {
-        const std::size_t newline = rest.rfind('\n');
-        const std::string_view line = rest.substr(newline + 1);
-        // Above a traceback's last frame are source lines, and errors that the code got over.
-        if (is_traceback && line.starts_with("  File \"")) break;
-        if (std::string hint = mistake_in(line, job, policy); !hint.empty()) return hint;
-        rest = rest.substr(0, newline == std::string_view::npos ? 0 : newline);
-    }
-    return {};
 }
 
 std::string rejection_hint(const JobRecord& job) {
@@ -236,20 +127,6 @@ std::string success_hint(const JobRecord& job, const TenantPolicy& policy) {
 }
 
 }  // namespace
-
-void add_limits_seen_in_errors(JobRecord& job, const Limits& limits) {
-    if (job.outcome.status != JobStatus::error && job.outcome.status != JobStatus::signaled) return;
-    const auto infer = [&](Phrases errors, Phrases explanations, std::uint64_t value) {
-        if (!mentions(job.standard_error.text, errors)) return;
-        if (find_hit(job, explanations) != nullptr) return;
-        job.outcome.limits_hit.push_back(
-            {std::string{*explanations.begin()}, static_cast<double>(value)});
-    };
-    infer({"Too many open files"}, {"open_files"}, limits.open_files);
-    infer({"File too large", "File size limit exceeded"}, {"file_size"}, limits.file_size);
-    infer({"No space left on device"}, {"scratch", "scratch_files", "output", "output_files"},
-          limits.scratch);
-}
 
 std::string hint_for(const JobRecord& job, const TenantPolicy& policy) {
     switch (job.outcome.status) {

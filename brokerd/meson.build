@@ -8,6 +8,7 @@ broker_dep = declare_dependency(
     'job_tools.cpp',
     'job_wait.cpp',
     'jobs.cpp',
+    'mistakes.cpp',
     'page.cpp',
     'scheduler.cpp',
     'views.cpp',

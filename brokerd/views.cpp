@@ -5,6 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "brokerd/hints.hpp"
+#include "brokerd/mistakes.hpp"
 #include "common/file_name.hpp"
 #include "common/mcp/extensions.hpp"
 #include "common/mcp/text.hpp"

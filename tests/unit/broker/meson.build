@@ -3,7 +3,8 @@ test(
   executable(
     'test-broker',
     'admission_test.cpp',
-    'results_test.cpp',
+    'hints_test.cpp',
+    'page_test.cpp',
     'session_test.cpp',
     dependencies: [doctest_dep, broker_dep],
     override_options: unit_options,

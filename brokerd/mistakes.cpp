@@ -1,0 +1,140 @@
+#include "brokerd/mistakes.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/mcp/text.hpp"
+
+namespace cordon::broker {
+namespace {
+
+using Phrases = std::initializer_list<std::string_view>;
+
+bool mentions(std::string_view text, Phrases phrases) {
+    return std::any_of(phrases.begin(), phrases.end(),
+                       [&](auto phrase) { return text.find(phrase) != std::string_view::npos; });
+}
+
+std::string missing_module_hint(std::string_view line) {
+    constexpr std::string_view lead = "No module named '";
+    constexpr std::string_view letters =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.";
+    std::string subject = "That module";
+    if (const std::size_t at = line.find(lead); at != std::string_view::npos) {
+        const std::string_view rest = line.substr(at + lead.size());
+        const std::size_t end = rest.find_first_not_of(letters);
+        if (end > 0 && end <= 32 && rest[end] == '\'') {
+            subject = fmt::format("The module {}", rest.substr(0, end));
+        }
+    }
+    return subject +
+           " is not in the image, and nothing can be installed; describe_environment lists the "
+           "packages.";
+}
+
+std::string missing_file_hint(const JobRecord& job) {
+    if (job.inputs.empty()) {
+        return "This job had no inputs, and no file carries over by itself; to read one, pass its "
+               "id in inputs and open /work/input/NAME, and to write one, use the working "
+               "directory or a folder that you make in it.";
+    }
+    return "Only the files passed in inputs can be read, at /work/input/NAME as this result's "
+           "inputs give it; to write one, use the working directory or a folder that you make in "
+           "it.";
+}
+
+std::string mistake_in(std::string_view line, const JobRecord& job, const TenantPolicy& policy) {
+    if (mentions(line, {"No module named", "Missing optional dependency",
+                        "Unable to find a usable engine", "there is no package called",
+                        "Cannot find module"})) {
+        return missing_module_hint(line);
+    }
+    if (mentions(line,
+                 {"command not found", "externally-managed-environment", "'pip'", "'pip3'"})) {
+        return "That program is not available, and nothing can be installed; describe_environment "
+               "lists what the image has.";
+    }
+    if (!job.inputs.empty() &&
+        mentions(line, {"unable to open database", "attempt to write a readonly database"})) {
+        return "Inputs are read-only, which a SQLite database in WAL mode cannot bear; copy it "
+               "from /work/input to /tmp first, or open \"file:/work/input/NAME?immutable=1\" as "
+               "a URI.";
+    }
+    if (mentions(line, {"Read-only file system", "Permission denied"})) {
+        return "Inputs and the system are read-only; write results to the working directory, "
+               "/work/output, and temporary files to /tmp.";
+    }
+    if (mentions(line, {"failure in name resolution", "Name or service not known",
+                        "Network is unreachable", "Could not resolve", "NameResolutionError",
+                        "socket.gaierror", "Tunnel connection failed"})) {
+        return network_hint(policy);
+    }
+    if (mentions(line, {"No such file or directory", "FileNotFoundError"})) {
+        return missing_file_hint(job);
+    }
+    if (mentions(line, {"non-existent directory"})) {
+        return "That folder does not exist; write results to the working directory, /work/output.";
+    }
+    if (line.starts_with("NameError")) {
+        return "Variables and imports do not carry over between jobs; define them again, and pass "
+               "saved files in inputs.";
+    }
+    if (line.starts_with("EOFError: EOF when reading")) {
+        return "A job has no standard input; put the data in the code, or pass a file in inputs.";
+    }
+    if (mentions(line, {"MemoryError", "Cannot allocate memory"})) {
+        return fmt::format("A job has {} of memory; read the data in chunks or load fewer columns.",
+                           mcp::size_text(policy.limits.memory));
+    }
+    if (line.starts_with("SyntaxError") &&
+        mentions(job.standard_error.text, {"\n    !", "\n    %"})) {
+        return "This is plain Python, without a notebook's ! and % lines, and nothing can be "
+               "installed; use subprocess or the language bash for commands.";
+    }
+    return {};
+}
+
+}  // namespace
+
+void add_limits_seen_in_errors(JobRecord& job, const Limits& limits) {
+    if (job.outcome.status != JobStatus::error && job.outcome.status != JobStatus::signaled) return;
+    const auto infer = [&](Phrases errors, Phrases explanations, std::uint64_t value) {
+        if (!mentions(job.standard_error.text, errors)) return;
+        for (const LimitHit& hit : job.outcome.limits_hit) {
+            if (std::ranges::find(explanations, hit.limit) != explanations.end()) return;
+        }
+        job.outcome.limits_hit.push_back(
+            {std::string{*explanations.begin()}, static_cast<double>(value)});
+    };
+    infer({"Too many open files"}, {"open_files"}, limits.open_files);
+    infer({"File too large", "File size limit exceeded"}, {"file_size"}, limits.file_size);
+    infer({"No space left on device"}, {"scratch", "scratch_files", "output", "output_files"},
+          limits.scratch);
+}
+
+// The last error is the one that ended the job.
+std::string mistake_hint(const JobRecord& job, const TenantPolicy& policy) {
+    std::string_view rest = job.standard_error.text;
+    const bool is_traceback = mentions(rest, {"Traceback (most recent call last):"});
+    for (int lines = 0; lines < 40 && !rest.empty(); ++lines) {
+        const std::size_t newline = rest.rfind('\n');
+        const std::string_view line = rest.substr(newline + 1);
+        // Above a traceback's last frame are source lines, and errors that the code got over.
+        if (is_traceback && line.starts_with("  File \"")) break;
+        if (std::string hint = mistake_in(line, job, policy); !hint.empty()) return hint;
+        rest = rest.substr(0, newline == std::string_view::npos ? 0 : newline);
+    }
+    return {};
+}
+
+std::string network_hint(const TenantPolicy& policy) {
+    if (!policy.reaches_out()) {
+        return "The sandbox has no network; bring data in as a file, with put_file or from the "
+               "user's shared files, and pass its id in inputs.";
+    }
+    return "The network is closed but for the hosts and operations that describe_environment "
+           "lists, which a job reaches through HTTPS_PROXY or cordon-call.";
+}
+
+}  // namespace cordon::broker
