@@ -2,6 +2,7 @@ broker_dep = declare_dependency(
   link_with: static_library(
     'broker',
     'broker.cpp',
+    'environment_tool.cpp',
     'file_tools.cpp',
     'hints.cpp',
     'images.cpp',

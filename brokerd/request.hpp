@@ -35,7 +35,7 @@ void finish_upload(const Request& request);
 void open_file(const Request& request);
 void stat_file(const Request& request);
 
-// images.cpp
+// environment_tool.cpp
 void describe_environment(const Request& request);
 
 // Text that is no id becomes the id that nothing has, and so gets the answer of any unknown one.
