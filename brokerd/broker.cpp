@@ -76,7 +76,7 @@ Identity identity_of(const Fd& socket) {
 // No request has been read, so the error has no id.
 void turn_away(const Fd& socket, const std::string& code, const std::string& message) {
     const Json error{{"code", 1}, {"message", message}, {"data", {{"code", code}}}};
-    const std::string line = mcp::to_text({{"jsonrpc", "2.0"}, {"error", error}}) + '\n';
+    const std::string line = mcp::message_line({{"error", error}}) + '\n';
     ::send(socket.get(), line.data(), line.size(), MSG_NOSIGNAL);
 }
 

@@ -43,16 +43,6 @@ std::string workspace_of(const Json& meta) {
 
 }  // namespace
 
-const Json& member(const Json& object, std::string_view key) {
-    static const Json none;
-    const auto found = object.find(key);
-    return found == object.end() ? none : *found;
-}
-
-std::string_view text_of(const Json& value) {
-    return value.is_string() ? value.get_ref<const std::string&>() : std::string_view{};
-}
-
 bool is_id(const Json& value) {
     return value.is_number_integer() || (value.is_string() && text_of(value).size() <= max_id_size);
 }

@@ -30,10 +30,7 @@ private:
     Revision agreed_;  // by `initialize`
 };
 
-// Null if `object` lacks it, or is no object.
-const Json& member(const Json& object, std::string_view key);
-// Empty for anything but a string.
-std::string_view text_of(const Json& value);
+// Whether it can be a request's id or a progress token.
 bool is_id(const Json& value);
 bool is_extension(const std::string& method);
 

@@ -1,9 +1,7 @@
 #include "common/mcp/exchange.hpp"
 
-#include "common/error.hpp"
-#include "common/log.hpp"
-#include "common/mcp/extensions.hpp"
-#include "common/mcp/text.hpp"
+#include <utility>
+
 #include "common/paths.hpp"
 
 namespace cordon::mcp {
@@ -39,57 +37,10 @@ ErrorCode error_code_for(const std::string& refusal, const Request& request) {
     return refusal == "unavailable" ? ErrorCode::internal : ErrorCode::refused;
 }
 
-std::string message_line(Json message) {
-    message["jsonrpc"] = "2.0";
-    return to_text(message);
-}
-
 }  // namespace
-
-std::string to_text(const Json& value) {
-    return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
 
 Json server_info() {
     return {{"name", "cordon"}, {"version", paths::version}};
-}
-
-Json tool_result(std::string object_text, bool is_error, const std::vector<Image>& images) {
-    Json result{{"isError", is_error}};
-    Json& content = result["content"];
-    content.push_back({{"type", "text"}, {"text", std::move(object_text)}});
-    for (const Image& image : images) {
-        content.push_back(
-            {{"type", "image"}, {"mimeType", image.media_type}, {"data", to_base64(image.bytes)}});
-    }
-    return result;
-}
-
-void answer_exceptions(Call& call, const std::function<void()>& work) {
-    try {
-        work();
-    } catch (const Refusal& refusal) {
-        call.refuse(refusal.code(), refusal.what());
-    } catch (const std::exception& error) {
-        // The JSON library quotes its input, which must not reach the journal.
-        const bool may_quote = dynamic_cast<const Json::exception*>(&error) != nullptr;
-        log::error(call.name() + " failed: " + (may_quote ? "unexpected JSON" : error.what()));
-        call.refuse("unavailable", "Cordon failed inside; its journal has the cause.");
-    }
-}
-
-std::string request_line(std::uint64_t id, std::string_view method, Json params,
-                         const std::string& workspace, bool wants_progress) {
-    Json& meta = params["_meta"];
-    meta[revision_key] = stateless_revision;
-    meta[capabilities_key] = Json::object();
-    if (!workspace.empty()) meta[workspace_key] = workspace;
-    if (wants_progress) meta["progressToken"] = id;
-    return message_line({{"id", id}, {"method", method}, {"params", std::move(params)}});
-}
-
-std::string cancellation_line(std::uint64_t id) {
-    return message_line({{"method", "notifications/cancelled"}, {"params", {{"requestId", id}}}});
 }
 
 bool Exchange::reserve(std::size_t request_size) {

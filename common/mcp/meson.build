@@ -2,9 +2,12 @@ mcp_dependencies = [service_dep, file_name_dep, json_dep, sodium_dep]
 mcp_dep = declare_dependency(
   link_with: static_library(
     'mcp',
+    'call.cpp',
     'catalogue.cpp',
     'dispatcher.cpp',
     'exchange.cpp',
+    'extensions.cpp',
+    'json.cpp',
     'line_stream.cpp',
     'outline.cpp',
     'schema.cpp',
