@@ -8,14 +8,14 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <cstring>
 #include <nlohmann/json.hpp>
 #include <thread>
+#include <utility>
 
-#include "cli/output.hpp"
 #include "cli/places.hpp"
 #include "common/channel.hpp"
 #include "common/mcp/call.hpp"
+#include "common/mcp/descriptor_passing.hpp"
 #include "common/mcp/extensions.hpp"
 #include "common/paths.hpp"
 
@@ -100,8 +100,8 @@ Json BrokerClient::call_tool(std::string_view tool, const Json& arguments) {
 }
 
 Fd BrokerClient::take_descriptor() {
-    if (!descriptor_) throw ProtocolError{"Cordon's answer came without its file"};
-    return std::move(descriptor_);
+    if (descriptors_.empty()) throw ProtocolError{"Cordon's answer came without its file"};
+    return std::move(std::exchange(descriptors_, {}).front());
 }
 
 Json BrokerClient::ask(std::string_view name, std::string_view method, const Json& params) {
@@ -145,22 +145,13 @@ bool BrokerClient::send_line(std::string_view line) {
 
 // Only one request is ever out, and it asks for no progress, so nothing follows its answer.
 std::optional<std::string> BrokerClient::receive_line() {
+    descriptors_.clear();
     std::string line;
     std::array<char, 16384> block{};
     while (!line.ends_with('\n')) {
-        alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-        iovec part{block.data(), block.size()};
-        msghdr message{.msg_iov = &part,
-                       .msg_iovlen = 1,
-                       .msg_control = control.data(),
-                       .msg_controllen = control.size()};
-        const auto count = TEMP_FAILURE_RETRY(::recvmsg(socket_.get(), &message, MSG_CMSG_CLOEXEC));
+        const auto count =
+            TEMP_FAILURE_RETRY(mcp::receive_with_descriptor(socket_, block, descriptors_));
         if (count <= 0) return std::nullopt;
-        if (const cmsghdr* rights = CMSG_FIRSTHDR(&message)) {
-            int number = -1;
-            std::memcpy(&number, CMSG_DATA(rights), sizeof number);
-            descriptor_.reset(number);
-        }
         line.append(block.data(), static_cast<std::size_t>(count));
     }
     return line;

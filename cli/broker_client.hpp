@@ -3,6 +3,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <deque>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -50,7 +51,7 @@ private:
 
     std::string workspace_;
     Fd socket_;
-    Fd descriptor_;
+    std::deque<Fd> descriptors_;
     std::uint64_t last_id_ = 0;
 };
 
