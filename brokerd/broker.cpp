@@ -172,8 +172,9 @@ void Broker::accept(Fd socket) {
     connections_.splice(connections_.end(), staged);
 }
 
-void Broker::expect(const std::string& tenant) {
-    Clock::time_point& last = expected_[tenant];
+// Any request is a sign that a job may follow, and a template is slow to start.
+void Broker::warm_template(const std::string& tenant) {
+    Clock::time_point& last = last_warmed_[tenant];
     if (Clock::now() - last < once_a_second) return;
     last = Clock::now();
     spawner_.link().notify(ExpectTenant{tenant});
@@ -192,7 +193,7 @@ void Broker::handle(const Connection& connection, const mcp::CallPtr& call) {
                       "KEY, or _meta[\"cordon/workspace\"] on each request."};
     }
     if (store_.is_overloaded()) throw Refusal{"busy", "Cordon is overloaded; try again shortly."};
-    expect(connection.tenant);
+    warm_template(connection.tenant);
     const Owner owner{connection.tenant, call->workspace(), connection.caller.uid};
     route.serve({call, owner, std::move(policy), store_, jobs_, images_});
 }

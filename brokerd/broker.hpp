@@ -31,7 +31,7 @@ private:
     void settle_all_tenants();
     [[nodiscard]] bool has_room_for(const Connection& newcomer) const;
     mcp::AllowancePtr allowance_for(const Connection& connection);
-    void expect(const std::string& tenant);
+    void warm_template(const std::string& tenant);
 
     void handle(const Connection& connection, const mcp::CallPtr& call);
     bool handle_for_root(const Connection& connection, mcp::Call& call);
@@ -43,7 +43,7 @@ private:
     Upstream spawner_;
     Jobs jobs_;
     Images images_;
-    std::map<std::string, Clock::time_point> expected_;
+    std::map<std::string, Clock::time_point> last_warmed_;  // by tenant
     std::map<std::optional<uid_t>, mcp::AllowancePtr> allowances_;
     std::list<Connection> connections_;
     Listener listener_;

@@ -4,9 +4,9 @@ cli_dependencies = [
   mcp_dep,
   json_dep,
   sodium_dep,
+  utf8proc_dep,
   dependency('threads'),
   dependency('boost', modules: ['program_options'], include_type: 'system'),
-  dependency('libutf8proc', include_type: 'system'),
 ]
 
 # What the commands share.

@@ -35,7 +35,8 @@ public:
         if (!value.empty()) table_.insert(key, value);
     }
     void size(const char* key, std::uint64_t bytes) {
-        with_units_&& bytes > 0 ? text(key, mcp::size_text(bytes)) : count(key, bytes);
+        if (with_units_ && bytes > 0) return text(key, mcp::size_text(bytes));
+        count(key, bytes);
     }
     void duration(const char* key, Duration value) {
         if (with_units_) return text(key, duration_text(value));

@@ -31,6 +31,7 @@ private:
         std::atomic<bool> finished = false;
         std::jthread thread;
     };
+    // Not std::counting_semaphore, which can lose a wake-up in libstdc++ (GCC bug 104928).
     void take_turn();
     void end_turn();
     void collect();
