@@ -45,6 +45,29 @@ def client(stack, workspace):
 
 
 @pytest.fixture
+def connect(stack, workspace):
+    """connect(*flags) is like `client`, with more flags for `cordon mcp`."""
+    with contextlib.ExitStack() as clients:
+        yield lambda *flags, **options: clients.enter_context(
+            stack.client("--workspace", workspace, *flags, **options))
+
+
+@pytest.fixture
+def data(tmp_path):
+    """A folder to share, with sales.csv."""
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/sales.csv").write_text("a,b\n1,2\n")
+    return tmp_path / "data"
+
+
+@pytest.fixture
+def reports(tmp_path):
+    """An empty folder beside it."""
+    (tmp_path / "reports").mkdir()
+    return tmp_path / "reports"
+
+
+@pytest.fixture
 def tenant(stack):
     """tenant(policy_toml) makes a Tenant. Its first job waits for a template to start."""
     with contextlib.ExitStack() as made:
