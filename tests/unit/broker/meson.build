@@ -5,6 +5,7 @@ test(
     'admission_test.cpp',
     'hints_test.cpp',
     'page_test.cpp',
+    'request_test.cpp',
     'session_test.cpp',
     dependencies: [doctest_dep, broker_dep],
     override_options: unit_options,
