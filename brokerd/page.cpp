@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/file_name.hpp"
+#include "common/read_range.hpp"
 
 namespace cordon::broker {
 namespace {
@@ -14,15 +15,6 @@ constexpr std::size_t longest_tail = 3;      // of a character, after its first 
 
 bool continues_character(char byte) {
     return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U;
-}
-
-std::string read_range(const Fd& file, std::uint64_t offset, std::size_t size) {
-    std::string bytes(size, '\0');
-    const auto count = ::pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
-    if (static_cast<std::size_t>(check(count, "read a stored file")) != size) {
-        throw std::runtime_error{"a stored file is shorter than its record"};
-    }
-    return bytes;
 }
 
 }  // namespace
@@ -47,7 +39,9 @@ Page read_page(const OpenedFile& opened, std::uint64_t offset,
                std::optional<std::uint64_t> length) {
     const std::uint64_t left = opened.file.size - offset;
     const std::size_t wanted = std::min({length.value_or(default_text), max_page, left});
-    std::string bytes = read_range(opened.content, offset, std::min(wanted + longest_tail, left));
+    const std::size_t size = std::min(wanted + longest_tail, left);
+    std::string bytes = read_range(opened.content, offset, size);
+    if (bytes.size() != size) throw std::runtime_error{"a stored file is shorter than its record"};
 
     std::size_t end = wanted;  // of the character that the page would cut
     while (end < bytes.size() && continues_character(bytes[end])) ++end;

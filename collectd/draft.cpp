@@ -9,6 +9,7 @@
 #include "common/error.hpp"
 #include "common/id.hpp"
 #include "common/io.hpp"
+#include "common/read_range.hpp"
 
 namespace cordon::collect {
 namespace {
@@ -68,13 +69,6 @@ void Draft::settle(const Fd& directory, const std::string& name) {
     check(::fsync(open().get()), "write a file to disk");
     check(::renameat(incoming_.get(), name_.c_str(), directory.get(), name.c_str()), "store", name);
     name_.clear();
-}
-
-std::string read_range(const Fd& file, std::uint64_t offset, std::size_t size) {
-    std::string bytes(size, '\0');
-    const auto count = ::pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
-    bytes.resize(static_cast<std::size_t>(check(count, "read a file")));
-    return bytes;
 }
 
 }  // namespace cordon::collect

@@ -50,7 +50,4 @@ private:
 
 using DraftPtr = std::shared_ptr<Draft>;
 
-// Fewer than `size` bytes only at the end of the file.
-std::string read_range(const Fd& file, std::uint64_t offset, std::size_t size);
-
 }  // namespace cordon::collect

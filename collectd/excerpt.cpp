@@ -6,8 +6,8 @@
 #include <bit>
 
 #include "collectd/directory.hpp"
-#include "collectd/draft.hpp"
 #include "common/file_name.hpp"
+#include "common/read_range.hpp"
 
 namespace cordon::collect {
 namespace {

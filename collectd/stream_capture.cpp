@@ -11,6 +11,7 @@
 #include "collectd/failure.hpp"
 #include "common/file_name.hpp"
 #include "common/io.hpp"
+#include "common/read_range.hpp"
 
 namespace cordon::collect {
 namespace {

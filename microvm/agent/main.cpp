@@ -9,6 +9,7 @@
 
 #include "common/channel.hpp"
 #include "common/io.hpp"
+#include "common/read_range.hpp"
 #include "microvm/agent/boot.hpp"
 #include "microvm/agent/input_files.hpp"
 #include "microvm/agent/results.hpp"
@@ -84,7 +85,7 @@ private:
         inputs_.emplace(wire_, std::move(device));
         wire_.send(Furnished{});
     } catch (const std::exception& error) {
-        const std::string printed = read_at(open_path(log_file, O_RDONLY), 0, max_chunk);
+        const std::string printed = read_range(open_path(log_file, O_RDONLY), 0, max_chunk);
         wire_.send(Furnished{printed.empty() ? error.what() : printed});
     }
 

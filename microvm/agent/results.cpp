@@ -7,6 +7,7 @@
 #include <set>
 
 #include "common/io.hpp"
+#include "common/read_range.hpp"
 
 namespace cordon::microvm {
 namespace {
@@ -30,7 +31,7 @@ struct Packer {
             while (at < end) {
                 const std::size_t size = std::min<std::size_t>(max_chunk, end - at);
                 make_room();
-                wire.send(OutputBytes{static_cast<std::uint64_t>(at), read_at(file, at, size)});
+                wire.send(OutputBytes{static_cast<std::uint64_t>(at), read_range(file, at, size)});
                 at += static_cast<off_t>(size);
             }
         }
@@ -64,7 +65,7 @@ void send_outputs(Wire& wire, const Fd& directory, const std::function<void()>& 
 
 void send_value(Wire& wire, const Fd& file, const std::function<void()>& make_room) {
     for (std::size_t at = 0; at < max_value; at += max_chunk) {
-        std::string bytes = read_at(file, at, max_chunk);
+        std::string bytes = read_range(file, at, max_chunk);
         if (bytes.empty()) return;
         make_room();
         wire.send(StreamBytes{Stream::value, std::move(bytes)});

@@ -94,11 +94,4 @@ std::optional<std::string> read_chunk(const Fd& source, std::size_t most) {
     return std::string{block.data(), static_cast<std::size_t>(check(count, "read"))};
 }
 
-std::string read_at(const Fd& file, std::uint64_t offset, std::size_t size) {
-    std::string bytes(size, '\0');
-    bytes.resize(
-        check(::pread(file.get(), bytes.data(), size, static_cast<off_t>(offset)), "read"));
-    return bytes;
-}
-
 }  // namespace cordon::microvm

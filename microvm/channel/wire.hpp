@@ -49,7 +49,5 @@ void stop_blocking(const Fd& descriptor);
 
 // One read. It is empty at the end, and absent if it would block.
 std::optional<std::string> read_chunk(const Fd& source, std::size_t most);
-// Short only at the end of the file.
-std::string read_at(const Fd& file, std::uint64_t offset, std::size_t size);
 
 }  // namespace cordon::microvm

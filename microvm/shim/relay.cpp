@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "common/io.hpp"
+#include "common/read_range.hpp"
 
 namespace cordon::microvm {
 
@@ -82,7 +83,7 @@ void Relay::read_input(const ReadInput& request) {
         throw ProtocolError{"a read outside the inputs"};
     }
     const Fd file = open_at(reach_.input_directory, inputs_[request.input].path, O_RDONLY);
-    wire_.send(InputBytes{request.ticket, read_at(file, request.offset, request.size)});
+    wire_.send(InputBytes{request.ticket, read_range(file, request.offset, request.size)});
 }
 
 // A full pipe holds the whole guest up, as collectd's limit on the rate of logging means it to.
