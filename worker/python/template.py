@@ -11,6 +11,7 @@ import os
 import select
 import signal
 import sys
+import warnings
 from typing import Any
 
 import python_script
@@ -33,8 +34,10 @@ def load_libraries(image: dict[str, Any]) -> None:
 
 def shed_threads() -> None:
     """Goes on in a child: it has one thread, and not the pid that every job will have."""
-    if os.fork() != 0:
-        os._exit(0)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about those very threads
+        if os.fork() != 0:
+            os._exit(0)
 
 
 def use_huge_pages() -> None:
