@@ -36,8 +36,10 @@ def test_command_gets_our_directory_streams_and_policy_and_gives_its_status(tmp_
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
 def test_a_signal_ends_the_stack(number):
-    with subprocess.Popen([WITH_STACK, "--", "sh", "-c", REPORT_AND_WAIT], text=True,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    # Tests that a script starts in the background inherit SIGINT as ignored.
+    command = ["env", "--default-signal", WITH_STACK, "--", "sh", "-c", REPORT_AND_WAIT]
+    with subprocess.Popen(command, text=True, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as process:
         pid, socket = process.stdout.readline().split()
         directory = Path(socket).parents[1]
         cgroups = (directory / "cgroups").read_text().split()
