@@ -72,7 +72,9 @@ Refusal lost_answer(std::string_view name) {
     const char* advice = "The request may have taken effect: check, and send it again if not.";
     if (is_safe_to_repeat(name)) advice = "Try again; if it persists, run `cordon doctor`.";
     if (name == "run_code") {
-        advice = "The code may have run in part and was not run again. Send it again to retry.";
+        advice =
+            "The code may have run in part and was not run again. Send it again to retry; "
+            "if that fails too, run `cordon doctor`.";
     }
     return {"unavailable", fmt::format("Cordon restarted before it answered. {}", advice)};
 }

@@ -93,7 +93,9 @@ void Link::close() {
     socket_.reset();
     unsent_.clear();
     if (const auto closed = std::exchange(closed_, {})) closed();
-    const Failure failure{"unavailable", peer_ + " is not running or was restarted; try again."};
+    const Failure failure{"unavailable", peer_ +
+                                             " is not running or was restarted; try again. If this "
+                                             "lasts, an admin can run `cordon doctor`."};
     for (auto& [serial, done] : std::exchange(calls_, {})) done(encode(failure, failure_kind));
 }
 

@@ -13,16 +13,20 @@
 #include "common/log.hpp"
 
 namespace cordon {
+namespace {
 
-Listener::Listener(std::function<void(Fd)> accepted) : accepted_{std::move(accepted)} {
-    if (sd_listen_fds(0) < 1) throw std::runtime_error{"start this daemon by its socket unit"};
-    socket_.reset(SD_LISTEN_FDS_START);
-    check(::fcntl(socket_.get(), F_SETFL, O_NONBLOCK), "make the listener non-blocking");
-    watch_ = Source::watch(socket_, EPOLLIN, [this](auto) { accept_one(); });
+Fd accept_client() {
+    return Fd{::accept4(SD_LISTEN_FDS_START, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
 }
 
+}  // namespace
+
+Listener::Listener(std::function<void(Fd)> accepted)
+    : accepted_{std::move(accepted)},
+      watch_{Source::watch(SD_LISTEN_FDS_START, EPOLLIN, [this](auto) { accept_one(); })} {}
+
 void Listener::accept_one() {
-    Fd peer{::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    Fd peer = accept_client();
     if (peer) return accepted_(std::move(peer));
     // Out of descriptors, most likely: trying again at once would spin.
     watch_.set_events(0);
@@ -50,10 +54,15 @@ Account account_of(const char* user) {
 int run_daemon(const std::function<void()>& start) {
     try {
         if (std::signal(SIGPIPE, SIG_IGN) == SIG_ERR) throw_errno("ignore SIGPIPE");
+        if (sd_listen_fds(0) < 1) throw std::runtime_error{"start this daemon by its socket unit"};
+        check(::fcntl(SD_LISTEN_FDS_START, F_SETFL, O_NONBLOCK), "make the listener non-blocking");
         start();
         return EXIT_SUCCESS;
     } catch (const std::exception& error) {
         log::error(error.what());
+        // Or they would wait in the socket's queue for as long as the fault lasts.
+        while (accept_client()) {
+        }
         return EXIT_FAILURE;
     }
 }

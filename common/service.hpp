@@ -19,7 +19,6 @@ private:
     void accept_one();
 
     std::function<void(Fd)> accepted_;
-    Fd socket_;
     Source watch_;
     Source pause_;
 };
@@ -33,7 +32,8 @@ struct Account {
 };
 Account account_of(const char* user);
 
-// A daemon's main(): `start` builds it and then calls serve_until_stopped(). Logs a fatal error.
+// A daemon's main(): `start` builds it and then calls serve_until_stopped(). Logs a fatal error,
+// and hangs up on the clients that wait.
 int run_daemon(const std::function<void()>& start);
 // Reports readiness, feeds the watchdog, and returns on SIGTERM.
 void serve_until_stopped();

@@ -120,3 +120,19 @@ def test_metrics_join_the_queue_the_pool_and_the_store(stack, tenant):
     assert "# TYPE cordon_jobs_total counter" in text
     for sample in text.splitlines():
         assert re.fullmatch(r"# (HELP|TYPE) cordon_\w+ .+|cordon_\w+(\{.*\})? [-+.e\d]+", sample)
+
+
+@pytest.mark.parametrize("daemon", ["spawnd", "collectd", "brokerd"])
+def test_nobody_waits_for_a_daemon_that_cannot_start(fresh_stack, daemon):
+    def run():
+        return fresh_stack.cordon("run", "-", input="print(1)", check=False)
+
+    assert run().stdout == "1\n"
+    fresh_stack.write_policy("defaults.toml", "a typo", reload=False)
+    fresh_stack.kill(daemon, wait=False)
+    refused = run()
+    assert refused.returncode != 0 and "cordon doctor" in refused.stderr
+    assert "defaults.toml" in fresh_stack.cordon("doctor", check=False).stdout
+    fresh_stack.write_policy("defaults.toml", "", reload=False)
+    fresh_stack.daemon_pid(daemon)
+    assert run().stdout == "1\n"
