@@ -29,9 +29,6 @@ void write(int priority, std::string_view message, About about) {
 
 }  // namespace
 
-void info(std::string_view message, About about) {
-    write(LOG_INFO, message, about);
-}
 void warning(std::string_view message, About about) {
     write(LOG_WARNING, message, about);
 }

@@ -11,7 +11,6 @@ struct About {
     std::string_view job;
 };
 
-void info(std::string_view message, About about = {});
 void warning(std::string_view message, About about = {});
 void error(std::string_view message, About about = {});
 // An admin must act.

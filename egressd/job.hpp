@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "common/egress/rules.hpp"
+#include "common/protocol/handover.hpp"
 #include "egressd/budget.hpp"
 #include "egressd/reporter.hpp"
 #include "egressd/resolver.hpp"

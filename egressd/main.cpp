@@ -7,7 +7,7 @@
 #include "common/link.hpp"
 #include "common/live_policy.hpp"
 #include "common/log.hpp"
-#include "common/protocol/egress.hpp"
+#include "common/protocol/handover.hpp"
 #include "common/service.hpp"
 #include "egressd/proxy.hpp"
 

@@ -9,12 +9,12 @@ namespace cordon::spawnd {
 struct KeptTemplate {
     static constexpr MessageKind kind = 713;
     SandboxSpec spec;
-    std::uint32_t first_uid = 0;
-    std::uint32_t uid_range = 0;
+    std::uint32_t uid = 0;
     Fd init;
     Fd socket;
-    Fd sender;  // Deposit's own
-    CORDON_FIELDS(spec, first_uid, uid_range, init, socket, sender)
+    Fd sender;               // Deposit's own
+    std::int64_t build = 0;  // likewise
+    CORDON_FIELDS(build, spec, uid, init, socket, sender)
 };
 
 // What systemd holds is a socket with one unread message, and it holds that until the socket hangs
@@ -30,7 +30,7 @@ private:
     Fd receiver_;
 };
 
-// Call it once, after the Listener has taken its socket.
+// Call it once, at the start. Ends the templates of another build, which has other filters.
 std::vector<KeptTemplate> withdraw_deposits();
 
 }  // namespace cordon::spawnd

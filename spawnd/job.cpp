@@ -7,7 +7,6 @@
 
 #include "common/io.hpp"
 #include "common/log.hpp"
-#include "common/protocol/egress.hpp"
 
 namespace cordon::spawnd {
 namespace {

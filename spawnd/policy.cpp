@@ -31,7 +31,8 @@ SandboxSpec listed_spec(const SpawnPolicy& policy, const std::string& tenant) {
     if (named != policy.tenants.end()) return *named;
     SandboxSpec spec = policy.defaults;
     const std::string prefix = std::exchange(spec.tenant, tenant);
-    if (tenant == prefix || tenant.substr(0, tenant.find_last_not_of("0123456789") + 1) != prefix) {
+    const std::size_t digits = tenant.size() - (tenant.find_last_not_of("0123456789") + 1);
+    if (digits == 0 || digits > 10 || tenant.substr(0, tenant.size() - digits) != prefix) {
         throw Refusal{"unavailable", "the tenant is not in the policy"};
     }
     return spec;
@@ -48,6 +49,11 @@ SpawnPolicy read_policy() {
 
 SandboxSpec spec_for(const SpawnPolicy& policy, const std::string& tenant) {
     SandboxSpec spec = listed_spec(policy, tenant);
+    // The reader has checked these, but with them it could give away root or the host's files.
+    if (spec.first_uid < lowest_first_uid || spec.first_uid > highest_first_uid ||
+        spec.image.find('/') != std::string::npos) {
+        throw Refusal{"unavailable", "the policy's reader gave a forbidden uid or image"};
+    }
     std::error_code error;
     const auto image =
         std::filesystem::canonical(std::string{paths::images} + "/promoted/" + spec.image, error);

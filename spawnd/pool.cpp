@@ -57,7 +57,7 @@ Pool::Lines::iterator Pool::open(const SandboxSpec& spec) {
         if (line == lines_.end()) return line;
         line = claims_on(*line) == 0 ? close(line) : std::next(line);
     }
-    return add(Template::start(spec, policy_.first_uid, [this] { changed(); }));
+    return add(Template::start(spec, [this] { changed(); }));
 }
 
 Pool::Lines::iterator Pool::add(std::shared_ptr<Template> source) {

@@ -36,10 +36,11 @@ struct SandboxSpec {
     JobLimits host_limits;  // the same, unless they bind a microVM's VMM and its shim
     TmpfsSize output;
     TmpfsSize scratch;
+    std::uint32_t first_uid = 0;
     bool proxy = false;
     std::optional<GuestPlan> guest;
     bool operator==(const SandboxSpec&) const = default;
-    CORDON_FIELDS(tenant, image, limits, host_limits, output, scratch, proxy, guest)
+    CORDON_FIELDS(tenant, image, limits, host_limits, output, scratch, first_uid, proxy, guest)
 };
 
 // The numbers are the keys of [host].
@@ -49,11 +50,9 @@ struct SpawnPolicy {
     std::uint64_t templates = 0;
     std::uint64_t ready_workers = 0;
     std::uint64_t template_idle_ms = 0;
-    std::uint32_t first_uid = 0;
     SandboxSpec defaults;  // its `tenant` is what precedes the uid in a private tenant's name
     std::vector<SandboxSpec> tenants;
-    CORDON_FIELDS(concurrent_jobs, templates, ready_workers, template_idle_ms, first_uid, defaults,
-                  tenants)
+    CORDON_FIELDS(concurrent_jobs, templates, ready_workers, template_idle_ms, defaults, tenants)
 };
 
 }  // namespace cordon::spawnd

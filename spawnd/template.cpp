@@ -10,36 +10,31 @@ namespace cordon::spawnd {
 namespace {
 
 Rotation& uid_ranges() {
-    // Starting anywhere keeps clear of the scopes that an earlier spawnd has only just left.
-    static Rotation ranges{1024, ::arc4random()};
+    static Rotation ranges{1024, uids_per_template};
     return ranges;
 }
 
 }  // namespace
 
-Template::Template(SandboxSpec spec, std::uint32_t first_uid, std::function<void()> changed)
-    : spec_{std::move(spec)},
-      changed_{std::move(changed)},
-      uid_range_{uid_ranges().lend()},
-      first_uid_{first_uid},
-      uid_{first_uid + *uid_range_ * uids_per_template} {}
+Template::Template(SandboxSpec spec, Rotation::Lease uid, std::function<void()> changed)
+    : spec_{std::move(spec)}, changed_{std::move(changed)}, uid_{std::move(uid)} {}
 
 Template::~Template() {
     if (!running_) stop_scope(scope());
 }
 
-std::shared_ptr<Template> Template::start(SandboxSpec spec, std::uint32_t first_uid,
-                                          std::function<void()> changed) {
-    std::shared_ptr<Template> made{new Template{std::move(spec), first_uid, std::move(changed)}};
+std::shared_ptr<Template> Template::start(const SandboxSpec& spec, std::function<void()> changed) {
+    const Rotation::Lease uid = uid_ranges().lend(spec.first_uid);
+    std::shared_ptr<Template> made{new Template{spec, uid, std::move(changed)}};
     made->step (&Template::fork)();
     return made;
 }
 
 // One that had not finished starting fails here or at its first fork, and is replaced.
 std::shared_ptr<Template> Template::resume(KeptTemplate kept, std::function<void()> changed) {
-    uid_ranges().turn_to(kept.uid_range);
-    std::shared_ptr<Template> made{new Template{kept.spec, kept.first_uid, std::move(changed)}};
-    made->job_uids_.turn_to(::arc4random());  // away from the jobs that are dying
+    const Rotation::Lease uid = uid_ranges().take(kept.uid);
+    std::shared_ptr<Template> made{new Template{kept.spec, uid, std::move(changed)}};
+    made->has_forked = true;
     made->step([&kept](Template& self) {
         self.hold(std::move(kept.init), std::move(kept.socket));
         self.set_running();
@@ -49,7 +44,7 @@ std::shared_ptr<Template> Template::resume(KeptTemplate kept, std::function<void
 
 void Template::fork() {
     auto [ours, theirs] = packet_socket_pair();
-    hold(fork_template(spec_, uid_, theirs), std::move(ours));
+    hold(fork_template(spec_, *uid_, theirs), std::move(ours));
     link_->on<TemplateEntered>(step(&Template::map_ids));
 }
 
@@ -57,14 +52,13 @@ void Template::hold(Fd init, Fd socket) {
     init_.emplace(duplicate(init));
     link_ = Link::open(duplicate(socket), "a template");
     link_->on_close([this] { fail("the template ended; spawnd's journal may say why"); });
-    deposit_.emplace(
-        KeptTemplate{spec_, first_uid_, *uid_range_, std::move(init), std::move(socket)});
+    deposit_.emplace(KeptTemplate{spec_, *uid_, std::move(init), std::move(socket)});
 }
 
 // The template is root in its own user namespace. Every other id there is the host's own.
 void Template::map_ids(const TemplateEntered& entered) {
     if (!entered.fault.empty()) throw std::runtime_error{entered.fault};
-    const auto map = fmt::format("0 {0} 1\n{1} {1} {2}\n", uid_, uid_ + 1, uids_per_template - 1);
+    const auto map = fmt::format("0 {0} 1\n{1} {1} {2}\n", *uid_, *uid_ + 1, uids_per_template - 1);
     write_text(init_->proc_file("uid_map"), map);
     write_text(init_->proc_file("gid_map"), map);
     start_scope(scope(), {init_->pid()}, step(&Template::let_start));
@@ -89,7 +83,7 @@ void Template::retire() {
 
 // Not the tenant's limits: those are for its code, and may be too tight to import pandas.
 Scope Template::scope() const {
-    return {.name = fmt::format("cordon-template-{}.scope", uid_),
+    return {.name = fmt::format("cordon-template-{}.scope", *uid_),
             .tenant = spec_.tenant,
             .cpus = 2,
             .memory = std::uint64_t{2} << 30,

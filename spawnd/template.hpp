@@ -18,8 +18,7 @@ namespace cordon::spawnd {
 class Template : public Steps<Template> {
 public:
     // `changed` is called from the loop when it starts running, and when it fails.
-    static std::shared_ptr<Template> start(SandboxSpec spec, std::uint32_t first_uid,
-                                           std::function<void()> changed);
+    static std::shared_ptr<Template> start(const SandboxSpec& spec, std::function<void()> changed);
     static std::shared_ptr<Template> resume(KeptTemplate kept, std::function<void()> changed);
     ~Template();
     // The template's own process ends. Its workers go on.
@@ -32,16 +31,13 @@ public:
 
     // Returns the socket to the new worker's init.
     Fd fork_worker();
-    [[nodiscard]] std::uint32_t init_uid() const { return uid_ + 1; }
-    Rotation::Lease lend_job_uid() { return job_uids_.lend(); }
-    [[nodiscard]] std::uint32_t job_uid(const Rotation::Lease& lease) const {
-        return uid_ + 2 + *lease;
-    }
+    [[nodiscard]] std::uint32_t init_uid() const { return *uid_ + 1; }
+    Rotation::Lease lend_job_uid() { return job_uids_.lend(*uid_ + 2); }
 
     bool has_forked = false;  // so its imports are over
 
 private:
-    Template(SandboxSpec spec, std::uint32_t first_uid, std::function<void()> changed);
+    Template(SandboxSpec spec, Rotation::Lease uid, std::function<void()> changed);
     void fork();
     void hold(Fd init, Fd socket);
     void map_ids(const TemplateEntered& entered);
@@ -51,10 +47,8 @@ private:
 
     SandboxSpec spec_;
     std::function<void()> changed_;
-    Rotation::Lease uid_range_;
-    std::uint32_t first_uid_;
-    std::uint32_t uid_;
-    Rotation job_uids_{uids_per_template - 2};
+    Rotation::Lease uid_;
+    Rotation job_uids_{uids_per_template - 2, 1};
     std::optional<Process> init_;
     std::shared_ptr<Link> link_;
     std::optional<Deposit> deposit_;

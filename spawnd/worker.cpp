@@ -58,8 +58,7 @@ Worker::Worker(std::shared_ptr<Template> source, Upstream& collectd, std::functi
     : source_{std::move(source)},
       collectd_{collectd},
       changed_{std::move(changed)},
-      uid_lease_{source_->lend_job_uid()},
-      uid_{source_->job_uid(uid_lease_)} {}
+      uid_{source_->lend_job_uid()} {}
 
 Worker::~Worker() {
     if (at_work_) --workers_at_work;
@@ -106,7 +105,7 @@ void Worker::prepare(Result<Done> scope_started) {
     cgroup_.emplace(scope(), *job_);
     const SandboxSpec& spec = source_->spec();
     link_->call(PrepareWorker{.init_uid = source_->init_uid(),
-                              .job_uid = uid_,
+                              .job_uid = *uid_,
                               .input_mount = input_mount(staging_.value()),
                               .output = spec.output,
                               .scratch = spec.scratch,
@@ -122,7 +121,7 @@ void Worker::verify(Result<WorkerReady> prepared) {
     WorkerReady ready = reply_of(std::move(prepared));
     verify_tmpfs(ready.output_directory, source_->spec().output);
     verify_tmpfs(ready.scratch_directory, source_->spec().scratch);
-    verify_confinement(*job_, uid_);
+    verify_confinement(*job_, *uid_);
     ready_ = std::move(ready);
     deadline_ = {};
     post(changed_);
@@ -130,7 +129,7 @@ void Worker::verify(Result<WorkerReady> prepared) {
 
 Scope Worker::scope() const {
     const JobLimits& limits = source_->spec().host_limits;
-    return {.name = fmt::format("cordon-job-{}.scope", uid_),
+    return {.name = fmt::format("cordon-job-{}.scope", *uid_),
             .tenant = source_->spec().tenant,
             .cpus = limits.cpus,
             .memory = limits.memory,

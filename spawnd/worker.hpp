@@ -39,8 +39,7 @@ private:
     std::shared_ptr<Template> source_;
     Upstream& collectd_;
     std::function<void()> changed_;
-    Rotation::Lease uid_lease_;
-    std::uint32_t uid_;
+    Rotation::Lease uid_;
     std::optional<StagingId> staging_;
     std::shared_ptr<Link> link_;
     std::optional<Process> init_;

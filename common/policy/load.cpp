@@ -3,6 +3,7 @@
 
 #include "common/policy/policy.hpp"
 #include "common/policy/section.hpp"
+#include "common/protocol/sandbox.hpp"
 
 namespace cordon {
 namespace {
@@ -15,7 +16,7 @@ void read_host(Section& table, HostPolicy& host) {
     table.count("templates", host.templates, {1, 128});
     table.count("ready_workers", host.ready_workers, {0, 64});
     table.duration("template_idle", host.template_idle);
-    table.count("first_uid", host.first_uid, {1 << 16, 0x7f000000});
+    table.count("first_uid", host.first_uid, {lowest_first_uid, highest_first_uid});
     table.size("quarantine", host.quarantine, {0});
     table.text("clamd", host.clamd);
 }

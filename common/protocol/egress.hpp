@@ -1,4 +1,4 @@
-// egress.sock: how spawnd gives a job its way out, and what egressd reports of it.
+// A job's way out, and what egressd reports of it to collectd.
 #pragma once
 
 #include "common/protocol/job.hpp"
@@ -7,19 +7,6 @@ namespace cordon {
 
 // Where a job finds its proxy, on its own loopback.
 inline constexpr std::uint16_t proxy_port = 3128;
-
-// From root. egressd serves `listener` under the tenant's policy of this moment, and sends
-// EgressReport and EgressLimit to collectd on `reports`. When the job ends collectd shuts down its
-// sending side; egressd then closes every tunnel, sends its last reports and closes too.
-struct OpenEgress {
-    static constexpr MessageKind kind = 300;
-    using Reply = Done;
-    JobId job;
-    std::string tenant;
-    Fd listener;
-    Fd reports;
-    CORDON_FIELDS(job, tenant, listener, reports)
-};
 
 enum class EgressEvent : std::uint8_t { connection, operation, denial, last = denial };
 

@@ -1,5 +1,6 @@
-// collect.sock: how spawnd hands a job's descriptors to collectd. When the connection ends, its
-// staging directories go, and the jobs that it began and did not end are `sandbox_error`s.
+// How spawnd hands a job's descriptors to collectd and egressd. When its connection to collect.sock
+// ends, its staging directories go, and the jobs that it began and did not end are
+// `sandbox_error`s.
 #pragma once
 
 #include "common/protocol/job.hpp"
@@ -35,7 +36,7 @@ struct BeginJob {
     StagingId staging;
     Fd standard_output;
     Fd standard_error;
-    std::optional<Fd> egress_reports;  // see egress.hpp
+    std::optional<Fd> egress_reports;  // see OpenEgress
     CORDON_FIELDS(job, tenant, staging, standard_output, standard_error, egress_reports)
 };
 
@@ -49,6 +50,19 @@ struct EndJob {
     std::optional<Fd> output_directory;
     std::optional<Fd> value;  // a regular file of the job's making: the text of `value`
     CORDON_FIELDS(job, outcome, output_directory, value)
+};
+
+// On egress.sock. egressd serves `listener` under the tenant's policy of this moment, and sends
+// EgressReport and EgressLimit to collectd on `reports`. When the job ends collectd shuts down its
+// sending side; egressd then closes every tunnel, sends its last reports and closes too.
+struct OpenEgress {
+    static constexpr MessageKind kind = 300;
+    using Reply = Done;
+    JobId job;
+    std::string tenant;
+    Fd listener;
+    Fd reports;
+    CORDON_FIELDS(job, tenant, listener, reports)
 };
 
 }  // namespace cordon

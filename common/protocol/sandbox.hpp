@@ -10,6 +10,8 @@ inline constexpr int template_socket_number = 3;
 
 // Of a template's uids the first is its own, the second its inits', and the rest its jobs'.
 inline constexpr std::uint32_t uids_per_template = 4096;
+inline constexpr std::uint32_t lowest_first_uid = 1 << 16;
+inline constexpr std::uint32_t highest_first_uid = 0x7f000000;
 
 // To a template: fork a worker, whose init is to talk on this socket.
 struct ForkWorker {

@@ -57,13 +57,14 @@ JobLimits vmm_limits(JobLimits limits, const GuestPlan& guest) {
     return limits;
 }
 
-SandboxSpec spec_of(std::string tenant, const TenantPolicy& rules) {
+SandboxSpec spec_of(std::string tenant, const TenantPolicy& rules, const HostPolicy& host) {
     SandboxSpec spec{.tenant = std::move(tenant),
                      .image = rules.image,
                      .limits = job_limits(rules.limits),
                      .host_limits = job_limits(rules.limits),
                      .output = output_size(rules.limits),
                      .scratch = scratch_size(rules.limits),
+                     .first_uid = static_cast<std::uint32_t>(host.first_uid),
                      .proxy = rules.reaches_out()};
     if (rules.isolation == "microvm") {
         spec.guest = guest_plan(rules);
@@ -74,14 +75,14 @@ SandboxSpec spec_of(std::string tenant, const TenantPolicy& rules) {
 
 SpawnPolicy digest(const Policy& policy) {
     const HostPolicy& host = policy.host;
-    SpawnPolicy digested{.concurrent_jobs = host.concurrent_jobs,
-                         .templates = host.templates,
-                         .ready_workers = host.ready_workers,
-                         .template_idle_ms = static_cast<std::uint64_t>(host.template_idle.count()),
-                         .first_uid = static_cast<std::uint32_t>(host.first_uid),
-                         .defaults = spec_of(std::string{private_tenant_prefix}, *policy.defaults)};
+    SpawnPolicy digested{
+        .concurrent_jobs = host.concurrent_jobs,
+        .templates = host.templates,
+        .ready_workers = host.ready_workers,
+        .template_idle_ms = static_cast<std::uint64_t>(host.template_idle.count()),
+        .defaults = spec_of(std::string{private_tenant_prefix}, *policy.defaults, host)};
     for (const auto& [name, rules] : policy.tenants) {
-        digested.tenants.push_back(spec_of(name, *rules));
+        digested.tenants.push_back(spec_of(name, *rules, host));
     }
     return digested;
 }

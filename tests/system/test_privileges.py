@@ -2,6 +2,7 @@
 
 import os
 import signal
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 from harness import wait_until
 from harness.jobs import RunningJob, status_of
+from rogue_broker import text
 
 CAPABILITY_SETS = ("CapInh", "CapPrm", "CapEff", "CapBnd", "CapAmb")
 NAMESPACES = ("user", "mnt", "pid", "net", "ipc", "uts", "cgroup")
@@ -56,6 +58,32 @@ def test_spawnd_reads_the_policy_without_privilege(stack, tenant):
                    timeout=10)
     finally:
         file.chmod(0o644)
+
+
+def test_the_policys_reader_cannot_give_away_root_or_the_hosts_files(fresh_stack):
+    reader = Path(os.readlink(f"/proc/{fresh_stack.daemon_pid('spawnd')}/exe")).with_name(
+        "cordon-read-policy")
+    (fresh_stack.root / reader.relative_to("/")).write_text('#!/bin/sh\ncat "$0.answer" >&0\n')
+    limits = struct.pack("d11Q", 1, 1 << 30, 60_000, 64, *[1 << 20] * 4, 0, 64, 1 << 20, 1)
+    with fresh_stack.client() as client:
+        for image, first_uid in [("default", 0), ("default", 2 ** 32 - 4096),
+                                 ("../promoted/default", 1 << 30), ("default", 1 << 30)]:
+            spec = (text("uid:") + text(image) + limits * 2 + struct.pack("4Q", *[1 << 20] * 4)
+                    + struct.pack("=I??", first_uid, False, False))
+            (fresh_stack.root / f"{reader.relative_to('/')}.answer").write_bytes(
+                struct.pack("=3I4Q", 712, 0, 0, 1, 1, 1, 60_000) + spec + struct.pack("Q", 0))
+            fresh_stack.cordon("policy", "reload")
+            job = client.run("pass")
+            allowed = (image, first_uid) == ("default", 1 << 30)
+            assert job["status"] == "ok" if allowed else "forbidden" in str(job), job
+
+
+def test_a_change_of_first_uid_moves_the_next_job_and_spares_those_that_run(fresh_stack):
+    with fresh_stack.client() as client, RunningJob(fresh_stack, client) as job:
+        fresh_stack.write_policy("defaults.toml", f"host.first_uid = {1 << 30}")
+        uid = int(client.run("import os; os.getuid()")["value"])
+        assert 1 << 30 <= uid < (1 << 30) + (1 << 22)
+        assert client.call("get_job", job_id=job.id, wait_seconds=0)["status"] == "running"
 
 
 def test_each_job_has_its_own_scope_uid_and_namespaces(stack, client):

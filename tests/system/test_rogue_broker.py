@@ -44,7 +44,7 @@ def test_it_chooses_no_image_path_or_other_tenants_policy(as_broker, tenant):
     answers, escaped = as_broker("""
 store, spawn = Peer("collect"), Peer("spawn")
 answers = []
-for other in ["../../etc", "uid:/", "nobody", "uid:0"]:
+for other in ["../../etc", "uid:/", "uid:" + "1" * 30, "nobody", "uid:0"]:
     spawn.run_job(store.create_job(name), other, "true")
     answers.append(spawn.answer())
 job = store.create_job(name)
@@ -52,7 +52,7 @@ spawn.run_job(job, name, "true", script="../output/planted.sh")
 spawn.answer()
 print([answers, job.decode()])
 """, name=victim.name)
-    assert answers == ["unavailable"] * 4
+    assert answers == ["unavailable"] * 5
     job = victim.client().finish(escaped)
     assert (job["status"], job["artifacts"]) == ("sandbox_error", [])
 

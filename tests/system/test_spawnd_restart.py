@@ -1,5 +1,6 @@
 """What spawnd keeps when it crashes, and what it does not."""
 
+import os
 import signal
 import subprocess
 
@@ -65,6 +66,20 @@ def test_a_template_that_died_along_with_spawnd_is_replaced(fresh_stack):
         fresh_stack.systemctl("stop", scope)
         fresh_stack.kill("spawnd")
         assert output_of(client, TEMPLATES_MARK) != mark
+
+
+def test_an_upgrade_ends_the_templates_that_a_crash_would_keep(fresh_stack):
+    with fresh_stack.client() as client:
+        mark = output_of(client, TEMPLATES_MARK)
+        [(scope, pids)] = processes_in(fresh_stack, "cordon-template-").items()
+        for pid in pids:  # so that it cannot end by itself
+            os.kill(pid, signal.SIGSTOP)
+        program = os.readlink(f"/proc/{fresh_stack.daemon_pid('spawnd')}/exe")
+        fresh_stack.inside("cp", "--preserve", program, f"{program}.new")
+        fresh_stack.inside("mv", f"{program}.new", program)
+        fresh_stack.kill("spawnd")
+        assert output_of(client, TEMPLATES_MARK) != mark
+        wait_until(lambda: scope not in processes_in(fresh_stack, "cordon-template-"))
 
 
 def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack):

@@ -1,0 +1,9 @@
+test(
+  'spawnd',
+  executable(
+    'test-spawnd',
+    'rotation_test.cpp',
+    dependencies: doctest_dep,
+    override_options: unit_options,
+  ),
+)
