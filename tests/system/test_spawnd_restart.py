@@ -92,7 +92,8 @@ def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack):
         scope = f"cordon-job-{job.uid}.scope"
 
         def take_the_scope():
-            return fresh_stack.inside("systemd-run", "--scope", "--unit", scope, "true", check=False)
+            return fresh_stack.inside("systemd-run", "--scope", f"--unit={scope}", "true",
+                                      check=False)
 
         with subprocess.Popen(["/usr/bin/python3", "-c", HOLD_AT_EXIT, str(job.pid)],
                               stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
