@@ -4,6 +4,7 @@ import collections
 import contextlib
 import math
 import os
+import random
 import shutil
 import signal
 import time
@@ -15,11 +16,18 @@ DAEMONS = ("brokerd", "spawnd", "collectd", "egressd")
 AFTERMATH = 0.5  # for an answer that was on its way when service came back
 
 
-@contextlib.contextmanager
-def signaller(pid):
-    """Signals that very process, if it still lives."""
-    with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid)) as handle:
-        yield lambda number: signal.pidfd_send_signal(handle.fileno(), number)
+def strike(candidates, number):
+    """Signals one of the processes that `candidates` lists, and returns its pidfd as a file."""
+    def attempt():
+        pids = candidates()
+        # One that has just ended would make a fault that hits nothing.
+        with contextlib.suppress(ProcessLookupError, IndexError), contextlib.ExitStack() as undo:
+            # Not by the seed: the lists vary from run to run, and would shift the later faults.
+            victim = undo.enter_context(open(os.pidfd_open(random.choice(pids))))
+            signal.pidfd_send_signal(victim.fileno(), number)
+            undo.pop_all()
+            return victim
+    return wait_until(attempt, "a process to signal")
 
 
 class Faults:
@@ -53,24 +61,24 @@ class Faults:
     def a_job_works(self):
         return self.probe.run("echo > a.txt", language="bash").get("status") == "ok"
 
-    def pause(self, pid):
-        with signaller(pid) as send:
-            send(signal.SIGSTOP)
+    def pause(self, candidates):
+        with strike(candidates, signal.SIGSTOP) as victim, contextlib.suppress(ProcessLookupError):
             time.sleep(self.chance.uniform(0.1, 1))
-            send(signal.SIGCONT)
+            signal.pidfd_send_signal(victim.fileno(), signal.SIGCONT)
 
-    def kill(self, pid):
-        with self.harmful(), signaller(pid) as send:
-            send(signal.SIGKILL)
+    def kill(self, candidates):
+        with self.harmful():
+            strike(candidates, signal.SIGKILL).close()
 
-    def any_of(self, unit_prefix, but=None):
-        def pids():
-            found = processes_in(self.stack, unit_prefix).values()
-            return [pid for pids in found for pid in pids if pid != but]
-        return self.chance.choice(wait_until(pids, f"a process in {unit_prefix}"))
+    def processes_of(self, unit_prefix):
+        return [pid for pids in processes_in(self.stack, unit_prefix).values() for pid in pids]
 
-    def any_inspector(self):
-        return self.any_of("cordon-collectd", but=self.stack.daemon_pid("collectd"))
+    def templates(self):
+        return self.processes_of("cordon-template-")
+
+    def inspectors(self):
+        collectd = self.stack.daemon_pid("collectd")
+        return [pid for pid in self.processes_of("cordon-collectd") if pid != collectd]
 
     # The mix. A pause or a reload may cost no job.
 
@@ -84,19 +92,20 @@ class Faults:
         self.recoveries[daemon].append(time.monotonic() - killed)
 
     def stop_daemon(self):
-        self.pause(self.stack.daemon_pid(self.chance.choice(DAEMONS)))
+        daemon = self.chance.choice(DAEMONS)
+        self.pause(lambda: [self.stack.daemon_pid(daemon)])
 
     def kill_template(self):
-        self.kill(self.any_of("cordon-template-"))
+        self.kill(self.templates)
 
     def stop_template(self):
-        self.pause(self.any_of("cordon-template-"))
+        self.pause(self.templates)
 
     def kill_inspector(self):
-        self.kill(self.any_inspector())
+        self.kill(self.inspectors)
 
     def stop_inspector(self):
-        self.pause(self.any_inspector())
+        self.pause(self.inspectors)
 
     def reload_policy(self):
         self.chance.choice(self.tenants).configure(open_files=self.chance.randrange(100, 1000))
