@@ -7,6 +7,7 @@
 #include <csignal>
 #include <stdexcept>
 
+#include "common/error.hpp"
 #include "common/io.hpp"
 
 namespace cordon::spawnd {

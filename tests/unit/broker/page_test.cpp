@@ -6,6 +6,7 @@
 
 #include "common/io.hpp"
 #include "common/mcp/text.hpp"
+#include "common/policy/policy.hpp"
 
 using namespace cordon;
 using namespace cordon::broker;
