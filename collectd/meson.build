@@ -3,6 +3,7 @@ collectd_libraries = [
   background_dep,
   file_set_dep,
   sha256_dep,
+  sodium_dep,
   inspector_client_dep,
 ]
 
@@ -14,6 +15,8 @@ collectd_dep = declare_dependency(
     'backup/restoration.cpp',
     'backup/restorer.cpp',
     'backup/snapshot.cpp',
+    'bucket/bucket.cpp',
+    'bucket/cipher.cpp',
     'daemon.cpp',
     'failure.cpp',
     'files/file_reads.cpp',

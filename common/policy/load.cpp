@@ -143,6 +143,7 @@ Policy salvage_policy(const std::string& directory) try {
             }
             read_tenant(top, defaults);
             top.table("gateway", [&](Section& table) { read_gateway(table, policy.gateway); });
+            read_bucket(top, policy);
             top.table("host", [&](Section& table) { read_host(table, policy.host); });
         });
     }

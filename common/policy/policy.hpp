@@ -204,6 +204,23 @@ struct GatewayPolicy {
     std::uint64_t max_connections = 4096;
 };
 
+// The table [bucket], which only defaults.toml may have.
+struct BucketPolicy {
+    Setting endpoint;    // without a slash at its end
+    std::string name;    // empty if there is no bucket
+    std::string prefix;  // empty, or with a slash at its end
+    std::string region = "us-east-1";
+    Setting ca_file;
+    std::uint64_t cache = 20 * gib;
+    Duration host_timeout = std::chrono::seconds{30};
+};
+
+// The table [batch], likewise.
+struct BatchPolicy {
+    std::vector<Setting> sizes;    // whose jobs wait in Slurm's queue
+    std::vector<Setting> options;  // for sbatch, each like "--partition=cordon"
+};
+
 // Whoever holds one of these keeps that policy through a reload.
 using TenantPolicyPtr = std::shared_ptr<const TenantPolicy>;
 
@@ -228,6 +245,8 @@ struct Outage {
 struct Policy {
     HostPolicy host;
     GatewayPolicy gateway;
+    BucketPolicy bucket;
+    BatchPolicy batch;
     TenantPolicyPtr defaults;
     std::map<std::string, TenantPolicyPtr> tenants;  // those in service
     std::map<std::string, Outage> outages;

@@ -67,6 +67,7 @@ void read_limits(Section& file, TenantPolicy& tenant);  // and its sizes
 void read_egress(Section& file, TenantPolicy& tenant);
 void read_access(Section& file, std::vector<AccessRule>& rules);
 void read_gateway(Section& table, GatewayPolicy& gateway);
+void read_bucket(Section& file, Policy& policy);  // and [batch]
 // What can be made of [access] in the text of a faulty file.
 std::vector<AccessRule> salvage_access(std::string_view text);
 

@@ -96,7 +96,8 @@ struct ReadAudit {
     std::string workspace;  // likewise
     std::int64_t since = 0;
     std::int64_t after = 0;
-    CORDON_FIELDS(tenant, job, workspace, since, after)
+    std::string host;  // whose chains are read from the bucket; empty for this store's
+    CORDON_FIELDS(tenant, job, workspace, since, after, host)
 };
 
 struct AuditChain {
@@ -116,7 +117,8 @@ struct AuditChains {
 struct VerifyAudit {
     static constexpr MessageKind kind = 504;
     using Reply = AuditChains;
-    static CORDON_FIELDS()
+    std::string host;  // as in ReadAudit
+    CORDON_FIELDS(host)
 };
 
 struct StoreMetrics {

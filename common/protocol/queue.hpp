@@ -77,7 +77,8 @@ struct UnfinishedJob {
 struct Queue {
     std::vector<UnfinishedJob> jobs;  // the oldest first
     bool is_draining = false;
-    CORDON_FIELDS(jobs, is_draining)
+    bool is_cut_off = false;  // from the bucket, so no job can start
+    CORDON_FIELDS(jobs, is_draining, is_cut_off)
 };
 
 struct GetQueue {
@@ -86,8 +87,8 @@ struct GetQueue {
     static CORDON_FIELDS()
 };
 
-// From collectd: ask for it again. A drain has begun or ended, or a job has come on another
-// connection, as one of the last brokerd's may.
+// From collectd: ask for it again. A drain or an outage has begun or ended, or a job has come on
+// another connection, as one of the last brokerd's may.
 struct QueueChanged {
     static constexpr MessageKind kind = 413;
     static CORDON_FIELDS()
