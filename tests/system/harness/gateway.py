@@ -1,66 +1,41 @@
 """A client of the gateway, which listens in its stack's network."""
 
-import contextlib
-import ctypes
 import http.client
 import itertools
 import json
-import os
 import socket
 import ssl
 import subprocess
 import urllib.parse
 import uuid
-from concurrent.futures import ThreadPoolExecutor
 
 from .client import Client, RpcError
+from .network import Network
 from .wait import TIMEOUT
 
-_CLONE_NEWNET = 0x40000000
 STATELESS = "2026-07-28"
 TLS = ('certificate = "/etc/cordon/gateway/chain.pem"\n'
        'private_key = "/etc/cordon/gateway/key.pem"\n')
 
 
-def _move_thread_to(network):
-    if ctypes.CDLL(None, use_errno=True).setns(network.fileno(), _CLONE_NEWNET):
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
-
-
 class Gateway:
     """That of Stack(http=True). `url` is another on which it listens, and `tls` an SSLContext."""
 
-    def __init__(self, stack, url=None, tls=None):
+    def __init__(self, stack, url=None, tls=None, ip="127.0.0.1"):
         self.stack = stack
         self.url = url or stack.env["CORDON_URL"]
         self.address = urllib.parse.urlsplit(self.url)
         self._tls = tls
-        self._inside = ThreadPoolExecutor(1, initializer=self._enter_network)
-
-    def _enter_network(self):
-        with open(f"/proc/{self.stack.pid}/ns/net") as network:
-            _move_thread_to(network)
-
-    @contextlib.contextmanager
-    def joined(self):
-        """Meanwhile this thread, and what it starts, is in the stack's network."""
-        with open("/proc/thread-self/ns/net") as own:
-            self._enter_network()
-            try:
-                yield
-            finally:
-                _move_thread_to(own)
-
-    def new_socket(self):
-        """An unconnected one in the stack's network, where a mock server can listen too."""
-        return self._inside.submit(socket.socket).result()
+        self._ip = ip
+        network = Network(stack.pid)
+        self.joined, self.new_socket = network.joined, network.new_socket
 
     def dial(self):
         peer = self.new_socket()
         try:
             peer.settimeout(TIMEOUT)
             peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            peer.connect(("127.0.0.1", self.address.port))
+            peer.connect((self._ip, self.address.port))
         except OSError:
             peer.close()
             raise

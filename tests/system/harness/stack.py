@@ -5,6 +5,7 @@ import itertools
 import json
 import os
 import re
+import shutil
 import signal
 import socket
 import struct
@@ -15,6 +16,7 @@ import uuid
 from pathlib import Path
 
 from .client import Client
+from .s3 import S3
 from .wait import TIMEOUT, wait_until
 
 TOP = Path(__file__).resolve().parents[3]
@@ -45,12 +47,20 @@ def _unit(daemon):
 
 
 class Stack:
-    """A daemon is named "brokerd", "spawnd", "collectd", "egressd" or "gatewayd"."""
+    """A daemon is named "brokerd", "spawnd", "collectd", "egressd", "gatewayd" or "bucketd"."""
 
-    def __init__(self, policy=None, packages=(), image="default", http=False):
-        """`policy` is a directory; `packages` are more Debian packages for the stack's system."""
+    def __init__(self, policy=None, packages=(), image="default", http=False, bucket=None,
+                 bucket_later=False):
+        """`policy` is a directory; `packages` are more Debian packages for the stack's system.
+
+        `bucket` is "seaweedfs" or "minio", or False for none even with CORDON_STACK_BUCKET.
+        With `bucket_later`, the policy gets its [bucket] only from add_bucket().
+        """
         self._command = [TOP / "tools/with-stack", "--image", image, *(["--http"] if http else []),
-                         *(["--policy", policy] if policy else [])]
+                         *(["--policy", policy] if policy else []),
+                         *([] if bucket is None else [f"--bucket={bucket or ''}"]),
+                         *(["--bucket-later"] if bucket_later else [])]
+        self._needs_micromamba = bool(bucket)
         self._packages = [*os.environ.get("CORDON_STACK_PACKAGES", "").split(), *packages]
         self._process = None
         self._uids = itertools.count(62000)
@@ -58,6 +68,8 @@ class Stack:
     def start(self):
         if os.environ.get("CORDON_STACK_PID") == "1":
             raise unittest.SkipTest("needs a throwaway stack, and this run tests an installed one")
+        if self._needs_micromamba and not shutil.which("micromamba"):
+            raise unittest.SkipTest("the S3 server comes from conda-forge, by micromamba")
         self._process = subprocess.Popen(
             [*self._command, "--", sys.executable, "-c", _HOLD],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
@@ -79,6 +91,8 @@ class Stack:
         self.state_dir = Path(self.env["CORDON_STATE_DIR"])
         self.root = Path(f"/proc/{self.pid}/root")  # its file system, from outside
         self.has_cgroup_v2 = (self.root / "sys/fs/cgroup/cgroup.controllers").exists()
+        self.directory = self.run_dir.parent  # that of tools/with-stack
+        self.s3 = S3(self) if (self.directory / "bucket.toml").exists() else None
         return self
 
     def stop(self):
@@ -188,15 +202,26 @@ class Stack:
     # Policy.
 
     def write_policy(self, name, text, reload=True):
-        """Writes "defaults.toml" or "tenants.d/NAME.toml"; text=None removes the file."""
+        """Writes "defaults.toml" or "tenants.d/NAME.toml"; text=None removes the file.
+
+        In a stack with a bucket, defaults.toml keeps the keys that lead to it.
+        """
         path = self.policy_dir / name
         if text is None:
             path.unlink(missing_ok=True)
         else:
             path.write_text(text)
             path.chmod(0o644)
+            if name == "defaults.toml" and (self.directory / "added.toml").exists():
+                _run([TOP / "tools/lib/merge-policy", self.directory], check=True)
         if reload:
             self.cordon("policy", "reload")
+
+    def add_bucket(self):
+        """After Stack(bucket_later=True): adds [bucket], and restarts the daemons that read it."""
+        shutil.copy(self.directory / "bucket.toml", self.directory / "added.toml")
+        self.write_policy("defaults.toml", (self.policy_dir / "defaults.toml").read_text())
+        self.systemctl("restart", _unit("bucketd"), _unit("collectd"))
 
     def write_secret(self, name, value):
         path = self.policy_dir / "secrets" / name
