@@ -28,14 +28,12 @@ fetch_from_conda_forge() {
         --no-deps "$1"
 }
 
-# It makes a second volume only 15 s after it has started, and holds up writes until then.
 seaweedfs_settings() {
     cat <<END
 Environment=AWS_ACCESS_KEY_ID=$s3_user AWS_SECRET_ACCESS_KEY=$s3_secret
-Environment=WEED_MASTER_VOLUME_GROWTH_COPY_1=1
 ExecStart=/srv/weed server -dir=/srv/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false \\
-    -master.electionTimeout=200ms -master.heartbeatInterval=50ms -master.volumeSizeLimitMB=8192 \\
-    -volume.max=100 -volume.preStopSeconds=0 -s3 -s3.ip.bind=$1 -s3.port=$s3_port -s3.port.iceberg=0
+    -master.volumeSizeLimitMB=1024 -volume.max=100 -volume.preStopSeconds=0 \\
+    -s3 -s3.ip.bind=$1 -s3.port=$s3_port -s3.port.iceberg=0
 END
 }
 
@@ -78,13 +76,13 @@ write_bucket_secrets() {
 
 ask_s3() {
     nsenter --net --target "$systemd_pid" curl --disable --config "$stack/s3.curlrc" --fail \
-        --max-time 20 --request "$1" "$s3_endpoint/$2" "${@:3}" >/dev/null 2>"$stack/s3.error"
+        --max-time 60 --request "$1" "$s3_endpoint/$2" "${@:3}" >/dev/null 2>"$stack/s3.error"
 }
 
-# SeaweedFS answers before it can store, hence the object.
+# SeaweedFS holds up every write but its very first until it has run for 15 s, hence the two.
 make_bucket() {
     local request deadline=$((SECONDS + 120))
-    for request in 'PUT cordon' 'PUT cordon/ready --data-binary yes' 'DELETE cordon/ready'; do
+    for request in 'PUT cordon' 'PUT cordon/ready --data-binary '{1,2} 'DELETE cordon/ready'; do
         # shellcheck disable=SC2086  # it is several words
         until ask_s3 $request; do
             if ((SECONDS > deadline)) || ! inside systemctl is-active --quiet s3.service; then

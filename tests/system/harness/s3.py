@@ -22,7 +22,7 @@ class S3:
         self.endpoint, self.bucket = bucket["endpoint"], bucket["name"]
         self.address = urllib.parse.urlsplit(self.endpoint)
 
-    def request(self, method, key="", body=None, query=None, timeout=TIMEOUT):
+    def request(self, method, key="", body=None, query=None):
         """The status and the body. The status is 0 if the server does not answer."""
         # curl 7.88 signs a query as it is given, so it must be sorted and fully escaped.
         pairs = urllib.parse.urlencode(sorted((query or {}).items()), quote_via=urllib.parse.quote)
@@ -30,7 +30,7 @@ class S3:
         sent = ["--header", "Content-Type: application/octet-stream", "--data-binary", "@-"]
         output = subprocess.run(self._stack.in_network(
             "curl", "--disable", "--config", self._stack.directory / "s3.curlrc", "--max-time",
-            timeout, "--write-out", "%{http_code}", "--request", method, url,
+            TIMEOUT, "--write-out", "%{http_code}", "--request", method, url,
             *([] if body is None else sent)), input=body or b"", capture_output=True).stdout
         return int(output[-3:]), output[:-3]
 
@@ -69,9 +69,9 @@ class S3:
         self.stop()
 
     def start(self):
-        """Returns once it stores objects again."""
+        """Returns once it stores objects again, which takes SeaweedFS about 20 s."""
         self._stack.systemctl("start", "s3")
-        wait_until(lambda: self.request("PUT", "ready", b"yes", timeout=5)[0] == 200, "S3")
+        wait_until(lambda: self.request("PUT", "ready", b"yes")[0] == 200, "S3")
         self.delete("ready")
 
     def restart(self):
