@@ -42,6 +42,26 @@ def _run(command, check, **options):
     return result
 
 
+def hold(command, packages, needs_micromamba):
+    """Starts tools/with-stack or its like, which runs until its stdin is closed.
+
+    Returns the process, and the environment that it gives its COMMAND.
+    """
+    if os.environ.get("CORDON_STACK_PID") == "1":
+        raise unittest.SkipTest("needs a throwaway stack, and this run tests an installed one")
+    if needs_micromamba and not shutil.which("micromamba"):
+        raise unittest.SkipTest("the S3 server comes from conda-forge, by micromamba")
+    packages = [*os.environ.get("CORDON_STACK_PACKAGES", "").split(), *packages]
+    process = subprocess.Popen(
+        [*command, "--", sys.executable, "-c", _HOLD], stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE, env={**os.environ, "CORDON_STACK_PACKAGES": " ".join(packages)})
+    with process.stdout as output:
+        line = output.readline()
+    if not line:
+        raise RuntimeError(f"{command[0]} failed with status {process.wait()}")
+    return process, json.loads(line)
+
+
 def _unit(daemon):
     return f"cordon-{daemon}.service"
 
@@ -61,24 +81,13 @@ class Stack:
                          *([] if bucket is None else [f"--bucket={bucket or ''}"]),
                          *(["--bucket-later"] if bucket_later else [])]
         self._needs_micromamba = bool(bucket)
-        self._packages = [*os.environ.get("CORDON_STACK_PACKAGES", "").split(), *packages]
+        self._packages = packages
         self._process = None
         self._uids = itertools.count(62000)
 
     def start(self):
-        if os.environ.get("CORDON_STACK_PID") == "1":
-            raise unittest.SkipTest("needs a throwaway stack, and this run tests an installed one")
-        if self._needs_micromamba and not shutil.which("micromamba"):
-            raise unittest.SkipTest("the S3 server comes from conda-forge, by micromamba")
-        self._process = subprocess.Popen(
-            [*self._command, "--", sys.executable, "-c", _HOLD],
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-            env={**os.environ, "CORDON_STACK_PACKAGES": " ".join(self._packages)})
-        with self._process.stdout as output:
-            line = output.readline()
-        if not line:
-            raise RuntimeError(f"tools/with-stack failed with status {self._process.wait()}")
-        return self.attach(json.loads(line))
+        self._process, environment = hold(self._command, self._packages, self._needs_micromamba)
+        return self.attach(environment)
 
     def attach(self, environment):
         """Uses a Cordon that runs already: that of tools/with-stack, or else the installed one."""
