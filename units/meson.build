@@ -5,7 +5,7 @@ unit_values = {
   'libexecdir': get_option('prefix') / get_option('libexecdir') / 'cordon',
   'hardening': import('fs').read('hardening.conf').strip(),
 }
-foreach daemon : ['brokerd', 'collectd', 'egressd', 'gatewayd', 'spawnd']
+foreach daemon : ['brokerd', 'bucketd', 'collectd', 'egressd', 'gatewayd', 'spawnd']
   configure_file(
     input: f'cordon-@daemon@.service.in',
     output: '@BASENAME@',
@@ -16,8 +16,9 @@ foreach daemon : ['brokerd', 'collectd', 'egressd', 'gatewayd', 'spawnd']
 endforeach
 
 install_data('cordon-jobs.slice', 'cordon-jobs-with:size.slice', install_dir: unit_directory)
+install_data('cordon-batch.socket', install_dir: unit_directory)
 install_data('59-cordon-scratch.rules', install_dir: 'lib/udev/rules.d')
-foreach package : ['cordon', 'cordon-gateway']
+foreach package : ['cordon', 'cordon-bucket', 'cordon-gateway']
   install_data(f'@package@.sysusers', rename: f'@package@.conf', install_dir: 'lib/sysusers.d')
   install_data(f'@package@.tmpfiles', rename: f'@package@.conf', install_dir: 'lib/tmpfiles.d')
 endforeach
