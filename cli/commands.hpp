@@ -24,6 +24,7 @@ int audit_command(const Words& words);
 int store_command(const Words& words);
 int backup_command(const Words& words);
 int restore_command(const Words& words);
+int batch_command(const Words& words);
 int drain_command(const Words& words);
 int resume_command(const Words& words);
 

@@ -42,6 +42,7 @@ int run_program(const Words& words) {
         {"store", "verify, back up and restore the store (root)", store_command},
         {"drain", "let running jobs finish, and keep the rest queued (root)", drain_command},
         {"resume", "let queued jobs start again (root)", resume_command},
+        {"batch", "run a queued job on this host (for Slurm)", batch_command},
     };
     return dispatch("cordon", commands, words, help_footer);
 }

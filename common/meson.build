@@ -65,6 +65,7 @@ policy_dep = declare_dependency(
     'policy/read_limits.cpp',
     'policy/read_tenant.cpp',
     'policy/section.cpp',
+    'policy/web_address.cpp',
     dependencies: [base_dep, fmt_dep, toml_dep],
   ),
   dependencies: [base_dep, fmt_dep],

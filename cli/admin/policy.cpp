@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "cli/admin/policy_check.hpp"
@@ -52,7 +53,7 @@ int show_command(const Words& words) {
     const Arguments arguments = parse_arguments(
         words, {.usage = "policy show [TENANT]",
                 .description = "Prints every key as the policy's files set it for a tenant. "
-                               "Without TENANT, prints the defaults, [host] and [gateway].",
+                               "Without TENANT, prints the defaults and the host's own tables.",
                 .options = {json_option},
                 .max_operands = 1,
                 .examples = {"cordon policy show finance", "cordon policy show uid:1000 --json"}});
@@ -80,8 +81,10 @@ int show_command(const Words& words) {
 // Those that can find a fault of their own go first, and one that does stops the rest.
 void reload_daemons(PolicyFindings& findings) {
     std::vector<std::string_view> reloaded;
-    for (const std::string_view daemon : {"collect", "egress", "gateway", "spawn", "broker"}) {
+    for (const std::string_view daemon :
+         {"collect", "egress", "gateway", "bucket", "spawn", "broker"}) {
         if (daemon == "gateway" && !has_gateway()) continue;
+        if (daemon == "bucket" && !std::filesystem::exists(socket_path(daemon))) continue;
         try {
             if (daemon == "broker") {
                 BrokerClient{}.call(mcp::reload_policy, Json::object());

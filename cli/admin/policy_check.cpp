@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <pwd.h>
 
+#include <algorithm>
 #include <climits>
 #include <filesystem>
 
@@ -73,6 +74,20 @@ void check_image(const std::string& file, const std::string& image, PolicyFindin
         "{}: image: \"{}\" is not promoted, so jobs will be refused; {}", file, image, remedy));
 }
 
+// A misspelt one would leave its jobs on the host that took them.
+void check_batch_sizes(const Policy& policy, PolicyFindings& findings) {
+    for (const Setting& size : policy.batch.sizes) {
+        const auto has_it = [&](const auto& entry) {
+            return entry.second->sizes.contains(size.text);
+        };
+        if (policy.defaults->sizes.contains(size.text) ||
+            std::ranges::any_of(policy.tenants, has_it))
+            continue;
+        findings.warnings.push_back(
+            fmt::format("{}: no file has [sizes.{}]", size.where, size.text));
+    }
+}
+
 void check_readable(const fs::path& file, PolicyFindings& findings) {
     std::error_code ignored;
     if ((fs::status(file, ignored).permissions() & fs::perms::others_read) == fs::perms::none) {
@@ -119,6 +134,7 @@ PolicyFindings check_policy_directory(const std::string& directory) {
         check_image(directory + "/defaults.toml", policy.defaults->image, findings);
         const std::set<std::string> have_keys = check_keys(directory, policy, findings);
         check_access(policy, findings);
+        check_batch_sizes(policy, findings);
         for (const auto& [name, tenant] : policy.tenants) {
             const std::string file = fmt::format("{}/tenants.d/{}.toml", directory, name);
             findings.tenants.push_back(name);

@@ -168,6 +168,21 @@ void write(Writer table, const GatewayPolicy& gateway) {
     table.count("max_connections", gateway.max_connections);
 }
 
+void write(Writer table, const BucketPolicy& bucket) {
+    table.text("endpoint", bucket.endpoint.text);
+    table.text("name", bucket.name);
+    table.text("prefix", bucket.prefix);
+    table.text("region", bucket.region);
+    table.text("ca_file", bucket.ca_file.text);
+    table.size("cache", bucket.cache);
+    table.duration("host_timeout", bucket.host_timeout);
+}
+
+void write(Writer table, const BatchPolicy& batch) {
+    table.list("sizes", batch.sizes);
+    table.list("options", batch.options);
+}
+
 void write(Writer table, const HostPolicy& host) {
     table.count("concurrent_jobs", host.concurrent_jobs);
     table.count("queued_jobs", host.queued_jobs);
@@ -205,6 +220,10 @@ toml::table to_table(const TenantPolicy& tenant, const Policy* whole, bool with_
     if (whole != nullptr) {
         write(top.table("host"), whole->host);
         write(top.table("gateway"), whole->gateway);
+        if (!whole->bucket.name.empty()) {
+            write(top.table("bucket"), whole->bucket);
+            write(top.table("batch"), whole->batch);
+        }
     }
     return table;
 }

@@ -85,6 +85,7 @@ int doctor_command(const Words& words) {
     add(check_host());
     add(check_scratch());
     add(check_installation());
+    add(check_in_time("bucket", check_bucket, patience));
     add(check_in_time("store", check_store, patience));
     add(check_in_time("templates", check_pool, patience));
     add(check_in_time("gateway", check_gateway, patience));

@@ -28,6 +28,11 @@ Findings check_installation();
 // The database and the stored files, by their sizes and times. Only root may ask.
 Findings check_store();
 
+// The bucket, its secrets and its hosts, if the policy has one. Only root may ask.
+Findings check_bucket();
+// Tries, on random bytes, what the store relies on the bucket to do.
+Finding probe_bucket();
+
 // Whether every active tenant has a template. Only root may ask.
 Findings check_pool();
 

@@ -106,7 +106,12 @@ void add_tenant(const fs::path& file, Policy& policy) {
         TenantPolicy tenant = *policy.defaults;
         tenant.users.clear();
         tenant.groups.clear();
-        Section::read(*text, file, [&](Section& top) { read_tenant(top, tenant); });
+        Section::read(*text, file, [&](Section& top) {
+            for (const char* table : {"bucket", "batch"}) {
+                if (top.has(table)) top.fail(table, "is for all tenants; move it to defaults.toml");
+            }
+            read_tenant(top, tenant);
+        });
         require_room_for_sizes(tenant, policy.host);
         policy.tenants[name] = std::make_shared<TenantPolicy>(std::move(tenant));
     } catch (const PolicyError& error) {

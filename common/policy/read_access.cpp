@@ -1,68 +1,15 @@
 // The tables about remote callers: [access] and [gateway].
-#include <arpa/inet.h>
 #include <sys/un.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
 #include <optional>
 #include <sstream>
 
 #include "common/policy/section.hpp"
+#include "common/policy/web_address.hpp"
 
 namespace cordon {
 namespace {
-
-bool is_one_word(std::string_view text) {
-    return std::ranges::all_of(text,
-                               [](char c) { return c > ' ' && c <= '~' && c != '"' && c != '\\'; });
-}
-
-struct Authority {
-    std::string host;
-    bool has_port = false;
-
-    [[nodiscard]] bool is_loopback() const {
-        std::array<std::uint8_t, 4> address{};
-        return host == "localhost" || host == "[::1]" ||
-               (::inet_pton(AF_INET, host.c_str(), address.data()) == 1 && address[0] == 127);
-    }
-};
-
-// HOST or HOST:PORT.
-std::optional<Authority> parse_authority(std::string_view text) {
-    const bool is_bracketed = text.starts_with('[');
-    const std::string_view host =
-        text.substr(0, is_bracketed ? text.find(']') + 1 : text.find(':'));
-    const auto fits = [&](unsigned char c) {
-        return std::isalnum(c) != 0 ||
-               std::string_view{is_bracketed ? "[]:." : "-._"}.find(char(c)) != std::string::npos;
-    };
-    if (host.empty() || !std::ranges::all_of(host, fits)) return std::nullopt;
-    text.remove_prefix(host.size());
-    if (text.empty()) return Authority{std::string{host}};
-    std::uint16_t port = 0;
-    const char* const end = text.data() + text.size();
-    if (text[0] != ':' || std::from_chars(text.data() + 1, end, port).ptr != end || port == 0) {
-        return std::nullopt;
-    }
-    return Authority{std::string{host}, true};
-}
-
-struct WebAddress {
-    bool is_https = false;
-    Authority authority;
-    bool has_path = false;
-};
-
-std::optional<WebAddress> parse_web_address(std::string_view url) {
-    const bool is_https = url.starts_with("https://");
-    if (!(is_https || url.starts_with("http://")) || !is_one_word(url)) return std::nullopt;
-    url.remove_prefix(url.find("//") + 2);
-    const auto authority = parse_authority(url.substr(0, url.find('/')));
-    if (!authority) return std::nullopt;
-    return WebAddress{is_https, *authority, url.find('/') != std::string_view::npos};
-}
 
 // Its depth is that of the TOML, which toml++ bounds.
 // NOLINTNEXTLINE(misc-no-recursion)
@@ -140,10 +87,6 @@ void check_listener(const Setting& entry, const GatewayPolicy& gateway) {
                           "tokens would cross the network in the clear; set certificate and "
                           "private_key, or behind_proxy = true if a proxy in front does TLS"};
     }
-}
-
-void drop_final_slashes(std::string& url) {
-    url.erase(url.find_last_not_of('/') + 1);
 }
 
 // The lines that belong to [access], so that a mistake on any other does not hide them.
