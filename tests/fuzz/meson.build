@@ -1,6 +1,7 @@
 # A target is NAME.cpp, with libFuzzer's entry point, and first inputs in seeds/NAME/.
 # tools/fuzz links it with libFuzzer. Any other build makes it a test, with driver.cpp.
 fuzz_targets = {
+  'bucket_answer': [bucket_dep],
   'daemon_message': [base_dep],
   'file_name': [file_name_dep],
   'gateway_request': [gateway_parsers_dep],

@@ -170,5 +170,55 @@ TEST_CASE("two tenants cannot claim one user") {
           std::string::npos);
 }
 
+constexpr const char* some_bucket = "[bucket]\nendpoint = 'https://s3.example.org'\nname = 'b'\n";
+
+TEST_CASE("a bucket's address has one spelling") {
+    const BucketPolicy bucket =
+        load({{"defaults.toml",
+               "[bucket]\nendpoint = 'http://[::1]:8333/s3/'\nname = 'a.b'\nprefix = '/x/y.z'"}})
+            .bucket;
+    CHECK(bucket.endpoint.text == "http://[::1]:8333/s3");
+    CHECK(bucket.prefix == "x/y.z/");
+    CHECK(
+        load({{"defaults.toml", std::string{some_bucket} + "prefix = '/'"}}).bucket.prefix.empty());
+    CHECK(load({{"defaults.toml",
+                 std::string{some_bucket} +
+                     "[batch]\nsizes = ['large']\n"
+                     "options = ['--partition=a,b', '--exclusive', '--mem-bind=none']"}})
+              .batch.options.size() == 3);
+}
+
+TEST_CASE("mistakes in [bucket] and [batch] are named") {
+    const std::string named = "[bucket]\nname = 'b'\n";
+    const std::string good = some_bucket;
+    for (const auto& [text, words] : std::map<std::string, std::string>{
+             {named, "bucket.endpoint"},
+             {named + "endpoint = 's3.example.org'", "bucket.endpoint"},
+             {named + "endpoint = 'https://id:secret@s3.example.org'", "bucket.endpoint"},
+             {named + "endpoint = 'https://s3.example.org/a?b'", "bucket.endpoint"},
+             {"bucket.endpoint = 'http://a'", "bucket.name"},
+             {"bucket = { endpoint = 'http://a', name = 's3://b' }", "bucket.name"},
+             {"bucket = { endpoint = 'http://a', name = 'b/c' }", "goes in prefix"},
+             {good + "prefix = 'a/../b'", "bucket.prefix"},
+             {good + "prefix = 'a b'", "bucket.prefix"},
+             {good + "region = 'a:b'", "bucket.region"},
+             {good + "ca_file = 'ca.pem'", "absolute"},
+             {good + "host_timeout = '1s'", "at least"},
+             {"batch.sizes = ['large']", "needs [bucket]"},
+             {good + "[batch]\nsizes = ['a b']", "[sizes.NAME]"},
+             {good + "[batch]\noptions = ['-p', 'a']", "long option"},
+             {good + "[batch]\noptions = ['--partition a']", "long option"},
+             {good + "[batch]\noptions = ['--']", "long option"},
+             {good + "[batch]\noptions = ['--wrap=id']", "--wrap would"},
+             {good + "[batch]\noptions = ['--requ']", "--requeue would"}}) {
+        const std::string error = error_of({{"defaults.toml", text}});
+        CHECK_MESSAGE(error.find(words) != std::string::npos, text, ": ", error);
+    }
+    for (const char* text : {some_bucket, "[batch]"}) {
+        const std::string error = error_of({{"tenants.d/a.toml", text}});
+        CHECK_MESSAGE(error.find("move it to defaults.toml") != std::string::npos, error);
+    }
+}
+
 }  // namespace
 }  // namespace cordon
