@@ -38,11 +38,12 @@ bool Daemon::open_store() try {
     return false;
 }
 
-void Daemon::accept(Fd socket, uid_t peer) {
-    if (peer != 0 && peer != settings_.broker) {
-        return log::warning("turned away a connection from uid " + std::to_string(peer));
+void Daemon::accept(Fd socket, uid_t uid) {
+    const Peer peer = uid == 0 ? Peer::root : uid == settings_.broker ? Peer::broker : Peer::slurm;
+    if (peer == Peer::slurm && !settings_.runs_batch_jobs(uid)) {
+        return log::warning("turned away a connection from uid " + std::to_string(uid));
     }
-    if (server_) return server_->accept(std::move(socket), peer == 0);
+    if (server_) return server_->accept(std::move(socket), peer);
     const auto asker = askers_.insert(askers_.end(), {std::move(socket), peer});
     asker->watch =
         Source::watch(asker->socket, EPOLLIN, [this, asker](auto) { answer_without_store(asker); });
@@ -52,8 +53,8 @@ void Daemon::accept(Fd socket, uid_t peer) {
 void Daemon::answer_without_store(std::list<Asker>::iterator asker) {
     if (open_store()) {
         asker->watch = {};
-        server_->accept(std::move(asker->socket), asker->peer == 0);
-    } else if (asker->peer == 0 && next_kind(asker->socket) == StageRestore::kind) {
+        server_->accept(std::move(asker->socket), asker->peer);
+    } else if (asker->peer == Peer::root && next_kind(asker->socket) == StageRestore::kind) {
         asker->watch = {};
         serve_restore(std::move(asker->socket));
     } else {
@@ -61,8 +62,9 @@ void Daemon::answer_without_store(std::list<Asker>::iterator asker) {
         try_to("answer a request", [&] {
             const std::optional<Packet> request = receive_packet(asker->socket, large_message);
             if (!request) return;
-            const Failure failure{"unavailable", asker->peer == 0 ? fault_ : store_needs_an_admin};
-            const bool is_notice = request->serial == 0 && asker->peer != 0;
+            const Failure failure{"unavailable",
+                                  asker->peer == Peer::root ? fault_ : store_needs_an_admin};
+            const bool is_notice = request->serial == 0 && asker->peer != Peer::root;
             answered = is_notice ||
                        send_packet(asker->socket, encode(failure, failure_kind, request->serial));
         });

@@ -18,18 +18,19 @@ public:
         Inspectors& inspectors;
         uid_t broker;
         std::function<void()> reload_policy;
+        std::function<bool(uid_t)> runs_batch_jobs = [](uid_t) { return false; };
     };
     explicit Daemon(Settings settings);
 
-    // Turns away any peer but root and brokerd.
-    void accept(Fd socket, uid_t peer);
+    // Turns away any peer but root, brokerd and Slurm's jobs.
+    void accept(Fd socket, uid_t uid);
     // Leaves all that is committed in store.db itself.
     [[noreturn]] void exit();
 
 private:
     struct Asker {
         Fd socket;
-        uid_t peer;
+        Peer peer;
         Source watch;
     };
 

@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <system_error>
 
+#include "collectd/bucket/bucket.hpp"
 #include "collectd/store/database.hpp"
 #include "common/log.hpp"
 
@@ -13,6 +14,14 @@ Refusal explain(const std::exception_ptr& error, Audience audience) {
         std::rethrow_exception(error);
     } catch (const Refusal& refusal) {
         return refusal;
+    } catch (const BucketFault& fault) {
+        static std::string last;  // an outage fails every request alike
+        if (std::exchange(last, fault.what()) != fault.what()) log::error(fault.what());
+        return {"unavailable", audience == Audience::admin
+                                   ? fault.what()
+                                   : "Cordon cannot reach the bucket that holds its files. What "
+                                     "was stored before is safe. Try again soon; if it lasts, an "
+                                     "admin finds the cause with `sudo cordon doctor`."};
     } catch (const DatabaseFault& fault) {
         log::alarm(fault.what());
         return {"unavailable", audience == Audience::admin ? fault.what() : store_needs_an_admin};

@@ -8,6 +8,9 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "cli/places.hpp"
+#include "cli/progress_bar.hpp"
+#include "common/channel.hpp"
+#include "common/protocol/hosts.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -60,13 +63,32 @@ int verify_command(const Words& words) {
     return exit_failure;
 }
 
+int move_command(const Words& words) {
+    parse_arguments(
+        words,
+        {.usage = "store move",
+         .description = "Moves what this host stored before it had a bucket into the bucket, with "
+                        "its ids, while\nCordon serves. If it is cut off, run it again.",
+         .examples = {"sudo cordon store move"}});
+    require_root("store move");
+    const Fd collectd = connect_to_daemon(socket_path("collect"));
+    MoveProgress progress = ask(collectd, MoveStore{});
+    for (ProgressBar bar{progress.bytes_left}; !progress.is_done;) {
+        const std::uint64_t before = std::exchange(progress, ask(collectd, MoveStore{})).bytes_left;
+        bar.advance(before - std::min(before, progress.bytes_left));
+    }
+    print("The whole store is in the bucket. Other hosts can join it.\n");
+    return EXIT_SUCCESS;
+}
+
 }  // namespace
 
 int store_command(const Words& words) {
     return dispatch("cordon store",
                     {{"verify", "check the database and every file's hash", verify_command},
                      {"backup", "copy the store to a folder, while Cordon serves", backup_command},
-                     {"restore", "make a backup the store", restore_command}},
+                     {"restore", "make a backup the store", restore_command},
+                     {"move", "move the store into the policy's bucket", move_command}},
                     words);
 }
 

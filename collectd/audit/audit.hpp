@@ -22,6 +22,9 @@ public:
     // One that Cordon brought about.
     AuditEntry(std::string_view event, const std::string& tenant, const std::string& workspace);
 
+    // Its number and hash are given anew.
+    explicit AuditEntry(AuditRecord record) : record_{std::move(record)} {}
+
     AuditEntry& job(const JobId& id);
     // Whatever in `value` could pose as another detail becomes "_".
     AuditEntry& with(std::string_view key, std::string_view value);

@@ -2,6 +2,7 @@
 // checked. Every call waits for bucketd, so any thread may make it but the loop's.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <mutex>
 
@@ -15,6 +16,9 @@ class BucketFault : public std::runtime_error {
 public:
     using std::runtime_error::runtime_error;
 };
+
+// For work that must not be given up.
+inline constexpr std::chrono::milliseconds pause_after_bucket_fault{500};
 
 class Bucket {
 public:

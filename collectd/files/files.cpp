@@ -6,7 +6,7 @@
 #include <limits>
 
 #include "collectd/audit/audit.hpp"
-#include "collectd/store/calendar.hpp"
+#include "collectd/store/expiry.hpp"
 
 namespace cordon::collect {
 namespace {
@@ -171,23 +171,23 @@ FilePage Files::list(const ListFiles& request) {
 }
 
 void Files::remove(const Owner& owner, const FileId& id, const Then<>& done) {
-    erase({{owner, get(owner, id)}}, Cause::deletion, step(done, [done](bool) { done(Done{}); }));
+    erase(owner, {get(owner, id)}, Cause::deletion, step(done, [done](bool) { done(Done{}); }));
 }
 
 void Files::remove_some_of(const Owner& owner, const Then<bool>& done) {
-    std::vector<Owned> files;
+    std::vector<FileInfo> files;
     for (Rows rows = database_.query(select_files + "WHERE tenant = ? AND workspace = ? LIMIT ?",
                                      owner.tenant, owner.workspace, files_erased_at_once);
          rows.next();) {
-        files.push_back({owner, file_at(rows)});
+        files.push_back(file_at(rows));
     }
-    files.empty() ? done(false) : erase(std::move(files), Cause::deletion, done);
+    files.empty() ? done(false) : erase(owner, std::move(files), Cause::deletion, done);
 }
 
 void Files::expire(const Then<bool>& done) {
-    expire(
-        database_.query(select_files + "WHERE expires_at < ? LIMIT ?", now(), files_erased_at_once),
-        done);
+    expire(database_.query(select_files + "WHERE expires_at < ? AND " + can_be_changed + "LIMIT ?",
+                           now(), files_erased_at_once),
+           done);
 }
 
 void Files::expire(const Owner& owner, const FileId& id, const Then<bool>& done) {
@@ -197,21 +197,27 @@ void Files::expire(const Owner& owner, const FileId& id, const Then<bool>& done)
 }
 
 void Files::expire(Rows rows, const Then<bool>& done) {
-    std::vector<Owned> expired;
-    while (rows.next()) expired.push_back({{rows.text(12), rows.text(13)}, file_at(rows)});
+    std::vector<FileInfo> expired;
+    Owner owner;  // the first one's: a change is one workspace's
+    while (rows.next()) {
+        if (expired.empty()) owner = {rows.text(12), rows.text(13)};
+        if (owner.tenant == rows.text(12) && owner.workspace == rows.text(13))
+            expired.push_back(file_at(rows));
+    }
     rows.stop();
-    expired.empty() ? done(false) : erase(std::move(expired), Cause::expiry, done);
+    expired.empty() ? done(false) : erase(owner, std::move(expired), Cause::expiry, done);
 }
 
 // A blob goes with its last pin: one of these, unless a job has it as an input.
-void Files::erase(std::vector<Owned> files, Cause cause, const Then<bool>& done) {
+void Files::erase(const Owner& owner, std::vector<FileInfo> files, Cause cause,
+                  const Then<bool>& done) {
     std::vector<Blobs::Pin> pins;
-    for (const auto& [owner, file] : files) {
+    for (const FileInfo& file : files) {
         const Blobs::Pin& pin = pins.emplace_back(blobs_.pin(blob_path(owner, file.sha256)));
         if (cause == Cause::expiry) pin->expired_at = file.expires_at;
     }
-    const auto erase_rows = [files, cause](Database& database) {
-        for (const auto& [owner, file] : files) {
+    const auto erase_rows = [owner, files, cause](Database& database) {
+        for (const FileInfo& file : files) {
             // An earlier commit may have removed it, and another stored its id anew.
             if (database.number("DELETE FROM files " + with_id + "AND expires_at = ? RETURNING 1",
                                 owner.tenant, owner.workspace, file.id, file.expires_at) == 0) {
@@ -223,16 +229,15 @@ void Files::erase(std::vector<Owned> files, Cause cause, const Then<bool>& done)
             entry.with(file).append_to(database);
         }
     };
-    const auto unpin = [this, files = std::move(files),
+    const auto unpin = [this, owner, files = std::move(files),
                         held = std::make_shared<decltype(pins)>(std::move(pins)), done] {
         for (std::size_t index = 0; index < files.size(); ++index) {
             const Blobs::Pin pin = std::move(held->at(index));
-            if (!blobs_.is_used(pin->path))
-                pin->charge = quota_.hold(files[index].owner, files[index].file.size);
+            if (!blobs_.is_used(pin->path)) pin->charge = quota_.hold(owner, files[index].size);
         }
         done(true);
     };
-    commits_.commit(erase_rows, step(done, unpin));
+    commits_.commit(owner, erase_rows, step(done, unpin));
 }
 
 }  // namespace cordon::collect

@@ -63,13 +63,10 @@ public:
     void expire(const Owner& owner, const FileId& id, const Then<bool>& done);
 
 private:
-    struct Owned {
-        Owner owner;
-        FileInfo file;
-    };
     enum class Cause { deletion, expiry };
     void expire(Rows rows, const Then<bool>& done);
-    void erase(std::vector<Owned> files, Cause cause, const Then<bool>& done);
+    void erase(const Owner& owner, std::vector<FileInfo> files, Cause cause,
+               const Then<bool>& done);
 
     Database& database_;
     Committer& commits_;

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "collectd/audit/audit.hpp"
-#include "collectd/store/calendar.hpp"
+#include "collectd/store/expiry.hpp"
 #include "common/io.hpp"
 
 namespace cordon::collect {
@@ -34,6 +34,15 @@ std::vector<QuarantinedFile> all_quarantined(Rows rows) {
     std::vector<QuarantinedFile> files;
     while (rows.next()) files.push_back(quarantined_at(rows));
     rows.stop();
+    return files;
+}
+
+// The first one's, since a change is one workspace's. Each caller is asked again.
+std::vector<QuarantinedFile> of_one_workspace(std::vector<QuarantinedFile> files) {
+    if (files.empty()) return files;
+    std::erase_if(files, [first = files.front()](const QuarantinedFile& file) {
+        return file.tenant != first.tenant || file.workspace != first.workspace;
+    });
     return files;
 }
 
@@ -102,7 +111,7 @@ void Quarantine::open(const QuarantineId& id, const Then<ExportedFile>& done) {
 }
 
 void Quarantine::purge(const QuarantineFilter& filter, const Then<Purged>& done) {
-    const std::vector<QuarantinedFile> files = list({filter}).files;
+    const std::vector<QuarantinedFile> files = of_one_workspace(list({filter}).files);
     Purged purged{.files = files.size()};
     for (const QuarantinedFile& file : files) purged.bytes += file.size;
     remove(files, "quarantine_purged", Actor::root,
@@ -117,9 +126,10 @@ void Quarantine::remove_some_of(const Owner& owner, const Then<bool>& done) {
 }
 
 void Quarantine::expire(const Then<bool>& done) {
-    const auto files = all_quarantined(
-        database_.query(select_quarantined + "WHERE expires_at < ? LIMIT ?", now(), removal_step));
-    remove(files, "quarantine_expired", Actor::cordon, done);
+    const auto files = all_quarantined(database_.query(
+        select_quarantined + "WHERE expires_at < ? AND " + can_be_changed + "LIMIT ?", now(),
+        removal_step));
+    remove(of_one_workspace(files), "quarantine_expired", Actor::cordon, done);
 }
 
 void Quarantine::shrink_to(std::uint64_t quota, const Then<bool>& done) {
@@ -128,14 +138,15 @@ void Quarantine::shrink_to(std::uint64_t quota, const Then<bool>& done) {
         static_cast<std::int64_t>(quota);
     Rows rows = database_.query(select_quarantined +
                                     "WHERE tenant = (SELECT tenant FROM usage WHERE scope = "
-                                    "'quarantine' ORDER BY bytes DESC) ORDER BY serial LIMIT ?",
+                                    "'quarantine' ORDER BY bytes DESC) AND " +
+                                    can_be_changed + "ORDER BY serial LIMIT ?",
                                 removal_step);
     std::vector<QuarantinedFile> files;
     while (excess > 0 && rows.next()) {
         excess -= static_cast<std::int64_t>(charge_of(files.emplace_back(quarantined_at(rows))));
     }
     rows.stop();
-    remove(files, "quarantine_displaced", Actor::cordon, done);
+    remove(of_one_workspace(files), "quarantine_displaced", Actor::cordon, done);
 }
 
 void Quarantine::remove(const std::vector<QuarantinedFile>& files, const char* event, Actor actor,
@@ -155,7 +166,7 @@ void Quarantine::remove(const std::vector<QuarantinedFile>& files, const char* e
         for (const QuarantinedFile& file : files) blobs_.collect(blob_path(file.id));
         done(true);
     };
-    commits_.commit(erase_rows, step(done, collect_blobs));
+    commits_.commit(root_acting_on(files.front()), erase_rows, step(done, collect_blobs));
 }
 
 }  // namespace cordon::collect

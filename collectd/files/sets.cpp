@@ -75,7 +75,7 @@ void make_set(Store& store, const MakeSet& request, const Then<MadeSet>& done) {
         displace_sets(database, owner, serial, policy->limits.job_records / part_for_sets);
         return MadeSet{id};
     };
-    store.commits.commit(write, done);
+    store.commits.commit(owner, write, done);
 }
 
 std::optional<std::vector<FileId>> members_of_set(Database& database, const Owner& owner,
@@ -106,20 +106,6 @@ SetPage read_set(Store& store, const ReadSet& request) {
         page.members.push_back({members->at(at), store.files.find(request.owner, members->at(at))});
     }
     return page;
-}
-
-void expire_sets(Store& store, const Then<bool>& done) {
-    if (store.database.number("SELECT 1 FROM sets WHERE expires_at < ?", now()) == 0) {
-        return done(false);
-    }
-    const auto erase = [](Database& database) {
-        database.run(
-            "DELETE FROM sets WHERE serial IN (SELECT serial FROM sets WHERE expires_at < ? LIMIT "
-            "?)",
-            now(), sets_removed_at_once);
-        return true;
-    };
-    store.commits.commit(erase, done);
 }
 
 }  // namespace cordon::collect

@@ -17,7 +17,4 @@ void make_set(Store& store, const MakeSet& request, const Then<MadeSet>& done);
 SetPage read_set(Store& store, const ReadSet& request);
 std::optional<std::vector<FileId>> members_of_set(Database& database, const Owner& owner,
                                                   const std::string& id);
-// Removes some of the sets that have expired. Gives false if there was none.
-void expire_sets(Store& store, const Then<bool>& done);
-
 }  // namespace cordon::collect

@@ -31,6 +31,7 @@ struct Job : Submission {
     State state = State::queued;
     // Set until the job has a row. One that starts at once gets its row then, without the code.
     std::shared_ptr<const Fd> unstored_program;
+    std::optional<Fd> stored_program;  // once read, since a start that seemed to fail may remove it
     Source store_soon;
     bool session_has_ended = false;
     Clock::time_point created = Clock::now();

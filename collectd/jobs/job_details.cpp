@@ -132,7 +132,8 @@ std::string write_plan(const JobPlan& plan) {
     return json{{"timeout_ms", plan.timeout_ms},
                 {"outputs", plan.outputs},
                 {"input_blobs", plan.input_blobs},
-                {"is_probe", plan.is_probe}}
+                {"is_probe", plan.is_probe},
+                {"lender", plan.lender}}
         .dump();
 }
 
@@ -143,6 +144,7 @@ JobPlan read_plan(const std::string& text) {
     object.at("outputs").get_to(plan.outputs);
     object.at("input_blobs").get_to(plan.input_blobs);
     object.at("is_probe").get_to(plan.is_probe);
+    Reader{object}("lender", plan.lender);
     return plan;
 }
 

@@ -17,7 +17,6 @@ namespace {
 constexpr std::size_t picture_budget = 500'000;
 constexpr std::uint32_t max_listed = 1000;
 constexpr std::size_t max_listed_names = 8192;
-constexpr int expiry_step = 256;
 
 const std::string select_jobs =
     "SELECT id, language, created_at, status, details, stdout, stderr, value FROM jobs "
@@ -43,35 +42,38 @@ AuditEntry ending_of(const Owner& owner, const JobRecord& job) {
     return entry;
 }
 
-// False if it was there.
+// False if it was there. With a bucket, the log gives the order.
 bool add_row(Database& database, const Submission& job) {
     const JobRecord& record = job.record;
     if (database.number("SELECT 1 FROM jobs WHERE id = ?", record.id) != 0) return false;
     database.run(
         "INSERT INTO jobs (serial, tenant, workspace, id, uid, language, created_at, status, "
-        "details) VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', ?)",
-        job.serial, job.owner.tenant, job.owner.workspace, record.id, job.owner.uid,
-        record.language, record.created_at, write_details(record));
+        "details, host, batch) VALUES (?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)",
+        job.host.empty() ? std::optional{job.serial} : std::nullopt, job.owner.tenant,
+        job.owner.workspace, record.id, job.owner.uid, record.language, record.created_at,
+        write_details(record), job.host, job.batch);
     for (const AuditEntry& entry : job.audit) entry.append_to(database);
     return true;
 }
 
 void leave_queue(Database& database, const Submission& job) {
-    if (!add_row(database, job)) database.run("DELETE FROM queue WHERE job = ?", job.serial);
+    if (add_row(database, job)) return;
+    database.run("DELETE FROM queue WHERE job = (SELECT serial FROM jobs WHERE id = ?)",
+                 job.record.id);
 }
 
 }  // namespace
 
 void JobTable::enqueue(Database& database, const Submission& job, const Fd& program) {
     if (!add_row(database, job)) return;
-    database.run("INSERT INTO queue VALUES (?, ?, ?)", job.serial, write_plan(job.plan),
-                 Bytes{read_whole(program, job.program_size)});
+    database.run("INSERT INTO queue VALUES ((SELECT serial FROM jobs WHERE id = ?), ?, ?)",
+                 job.record.id, write_plan(job.plan), Bytes{read_whole(program, job.program_size)});
 }
 
 void JobTable::start(Database& database, const Submission& job, const std::string& image) {
     leave_queue(database, job);
-    database.run("UPDATE jobs SET status = 'running', image = ? WHERE serial = ?", image,
-                 job.serial);
+    database.run("UPDATE jobs SET status = 'running', image = ? WHERE id = ?", image,
+                 job.record.id);
 }
 
 void JobTable::finish(Database& database, const Submission& job, const JobRecord& result,
@@ -85,10 +87,10 @@ void JobTable::finish(Database& database, const Submission& job, const JobRecord
                                  result.standard_error.text.size() + result.value.text.size();
     Rows updated = database.query(
         "UPDATE jobs SET expires_at = ?, status = ?, details = ?, stdout = ?, stderr = ?, "
-        "value = ?, charge = ? WHERE serial = ? AND expires_at IS NULL RETURNING image",
+        "value = ?, charge = ? WHERE id = ? AND expires_at IS NULL RETURNING image",
         now() + whole_seconds(policy.retention.jobs), name_of(result.outcome.status), details,
         result.standard_output.text, result.standard_error.text, result.value.text, charge,
-        job.serial);
+        result.id);
     if (!updated.next()) throw std::logic_error{"a job was to end twice"};
     AuditEntry ending = ending_of(job.owner, result);
     if (!updated.text(0).empty()) ending.with("image_digest", updated.text(0));
@@ -97,23 +99,13 @@ void JobTable::finish(Database& database, const Submission& job, const JobRecord
     displace_job_records(database, job.owner.tenant, policy.limits, result.id);
 }
 
-bool JobTable::expire(Database& database) {
-    return database.number(
-               "DELETE FROM jobs WHERE serial IN (SELECT serial FROM jobs WHERE expires_at < ? "
-               "LIMIT ?) RETURNING 1",
-               now(), expiry_step) != 0;
-}
-
 JobRecord JobTable::summary_at(const Rows& row, const Owner& owner) {
     JobRecord job{.id = row.id<JobId>(0), .language = row.text(1), .created_at = row.number(2)};
     for (const FileId& id : read_details(row.text(4), job)) {
         if (auto file = files_.find(owner, id)) job.artifacts.push_back(std::move(*file));
     }
     job.outcome.status = status_named(row.text(3));
-    if (job.outcome.status < JobStatus::sandbox_error) {
-        job.outcome.status = JobStatus::sandbox_error;
-        job.outcome.fault = "Cordon was interrupted before it could store this job's result.";
-    }
+    if (job.outcome.status < JobStatus::sandbox_error && !is_shared_) job.outcome = interruption();
     return job;
 }
 
@@ -167,30 +159,9 @@ std::int64_t JobTable::last_serial() {
     return database_.number("SELECT max(serial) FROM jobs");
 }
 
-std::vector<Submission> JobTable::unfinished() {
-    std::vector<Submission> jobs;
-    Rows rows = database_.query(
-        "SELECT id, language, created_at, status, details, serial, tenant, workspace, uid "
-        "FROM jobs INDEXED BY jobs_by_expiry WHERE expires_at IS NULL ORDER BY serial");
-    while (rows.next()) {
-        const Owner owner{rows.text(6), rows.text(7), static_cast<std::uint32_t>(rows.number(8))};
-        jobs.push_back({rows.number(5), owner, summary_at(rows, owner)});
-    }
-    return jobs;
-}
-
-bool JobTable::read_if_queued(Submission& job) {
-    Rows rows =
-        database_.query("SELECT plan, length(program) FROM queue WHERE job = ?", job.serial);
-    if (!rows.next()) return false;
-    job.record.outcome = {JobStatus::queued};
-    job.plan = read_plan(rows.text(0));
-    job.program_size = rows.size(1);
-    return true;
-}
-
 Fd JobTable::program_of(const Submission& job) {
-    Rows rows = database_.query("SELECT program FROM queue WHERE job = ?", job.serial);
+    Rows rows = database_.query("SELECT program FROM jobs JOIN queue ON job = serial WHERE id = ?",
+                                job.record.id);
     if (!rows.next()) throw std::runtime_error{"a queued job has no program"};
     return sealed_file(rows.text(0));
 }

@@ -1,5 +1,6 @@
-// The stored records of jobs. One that is stored as unfinished reads as interrupted: whoever knows
-// that it still waits or runs must not ask here.
+// The stored records of jobs. Without a bucket, one that is stored as unfinished reads as
+// interrupted: whoever knows that it still waits or runs must not ask here. With one, only a stored
+// ending counts, since another may be on its way.
 #pragma once
 
 #include <optional>
@@ -11,9 +12,14 @@
 
 namespace cordon::collect {
 
+inline Outcome interruption() {
+    return {.fault = "Cordon was interrupted before it could store this job's result."};
+}
+
 class JobTable {
 public:
-    JobTable(Database& database, Files& files) : database_{database}, files_{files} {}
+    JobTable(Database& database, Files& files, bool is_shared)
+        : database_{database}, files_{files}, is_shared_{is_shared} {}
 
     // These within a transaction. The first three make the job's row if it has none yet.
     // Does nothing if it had one.
@@ -22,8 +28,6 @@ public:
     static void start(Database& database, const Submission& job, const std::string& image);
     static void finish(Database& database, const Submission& job, const JobRecord& result,
                        const TenantPolicy& policy);
-    // Removes some of the records that have expired. Returns false if there was none.
-    static bool expire(Database& database);
 
     // With those of its artifacts that are still stored. Throws Refusal `not_found`.
     JobRecord get(const Owner& owner, const JobId& id);
@@ -31,10 +35,6 @@ public:
     bool has(const JobId& id);
     std::int64_t last_serial();
 
-    // Without their plans and audit records; the oldest first.
-    std::vector<Submission> unfinished();
-    // Adds its plan to one of those. False if it has started.
-    bool read_if_queued(Submission& job);
     // Of a queued job, as a sealed file.
     Fd program_of(const Submission& job);
 
@@ -43,6 +43,7 @@ private:
 
     Database& database_;
     Files& files_;
+    bool is_shared_;
 };
 
 }  // namespace cordon::collect

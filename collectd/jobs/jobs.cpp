@@ -2,99 +2,52 @@
 
 #include <algorithm>
 
+#include "collectd/after_all.hpp"
 #include "collectd/failure.hpp"
+#include "collectd/jobs/holding.hpp"
 #include "collectd/jobs/inputs.hpp"
 #include "collectd/jobs/outcome.hpp"
 #include "collectd/outputs/collection.hpp"
 #include "collectd/store/calendar.hpp"
-#include "collectd/store/soundness.hpp"
+#include "common/error_kinds.hpp"
 #include "common/io.hpp"
 #include "common/log.hpp"
 
 namespace cordon::collect {
 namespace {
 
-// A job that finds a slot and a worker begins well within this.
-constexpr std::chrono::milliseconds time_to_begin{10};
-
 using State = Job::State;
+
+void cancel_stored(Store& store, const StoredJob& job) {
+    store.commits.commit(
+        job.owner,
+        [id = job.record.id, policy = keeper_of(store.policy, job.owner.tenant)](
+            Database& database) { holding::cancel(database, id, *policy); },
+        only_log("cancel a job"));
+}
 
 }  // namespace
 
-Jobs::Jobs(Store& store, std::function<void(const JobFinished&)> announce)
+Jobs::Jobs(Store& store, Notices notices)
     : store_{store},
-      announce_{std::move(announce)},
+      notices_{std::move(notices)},
       last_serial_{store.jobs.last_serial()},
       steps_{store, [this](const JobId& id) {
                  live_.at(id)->session_has_ended = true;
                  cancel(id);
              }} {
-    for (Submission& stored : store.jobs.unfinished()) {
-        try_to("queue a job again", [&] {
-            if (!store.jobs.read_if_queued(stored)) return;
-            const auto job = std::make_shared<Job>(std::move(stored), store.blobs);
-            live_[job->record.id] = job;
-            steps_.add(*job);
-        });
+    if (store.shared) return;
+    for (StoredJob& stored : holding::unfinished(store.database)) {
+        if (stored.is_queued) try_to("queue a job again", [&] { revive(std::move(stored)); });
     }
 }
 
-void Jobs::create(CreateJob request, const Then<>& done) {
-    const auto held = std::make_shared<CreateJob>(std::move(request));
-    if (held->session.empty()) return check_and_add(held, nullptr, done);
-    steps_.arrive({held->owner, held->session},
-                  step(done, [this, held, done](const Lanes::Turn& turn) {
-                      check_and_add(held, turn, done);
-                  }));
-}
-
-void Jobs::check_and_add(const std::shared_ptr<CreateJob>& request, const Lanes::Turn& turn,
-                         const Then<>& done) {
-    const TenantPolicyPtr policy = store_.policy.require(request->owner.tenant);
-    policy->require_size(request->size);
-    require_sound(store_, request->owner, resolve_inputs(store_, *request, *policy),
-                  step(done, [this, request, turn, done] {
-                      add(*request);
-                      done(Done{});
-                  }));
-}
-
-void Jobs::add(CreateJob& request) {
-    if (live_.contains(request.id) || store_.jobs.has(request.id)) {
-        throw Refusal{"already_exists", "There is a job with this id."};
-    }
-    const TenantPolicyPtr policy = store_.policy.require(request.owner.tenant);
-    const std::vector<LocatedFile> inputs = resolve_inputs(store_, request, *policy);
-    Submission submission = submission_of(request, inputs, *policy);
-    store_.require_room_for_work(request.owner, policy->limits);
-    submission.serial = ++last_serial_;
-    if (!request.session.empty()) {
-        const SessionName session{request.owner, request.session};
-        steps_.require_room(session, inputs, policy->limits_of(request.size));
-        submission.record.step = {request.session, steps_.next_number(session)};
-        submission.audit.front().with("session", session.id());
-    }
-
-    const auto job = std::make_shared<Job>(std::move(submission), store_.blobs);
-    job->unstored_program = std::make_shared<Fd>(std::move(request.program));
-    job->store_soon = Source::after(time_to_begin, [this, id = request.id] {
-        store(JobPtr{live_.at(id)}, [](const auto&) {});
-    });
-    live_[request.id] = job;
+void Jobs::revive(Submission stored) {
+    stored.serial = ++last_serial_;
+    const auto job = std::make_shared<Job>(std::move(stored), store_.blobs);
+    live_[job->record.id] = job;
     steps_.add(*job);
-}
-
-// A queued job that cannot be stored ends.
-void Jobs::store(const JobPtr& job, const Then<>& done) {
-    job->store_soon = {};
-    store_.commits.commit([job, program = job->unstored_program](
-                              Database& database) { JobTable::enqueue(database, *job, *program); },
-                          [this, job, done](const Result<Done>& stored) {
-                              if (!stored.error()) job->unstored_program.reset();
-                              if (job->unstored_program && job->state == State::queued)
-                                  conclude(job, stored.error());
-                              done(stored);
-                          });
+    if (store_.shared) notices_.queue_changed();
 }
 
 JobPtr Jobs::find(const JobId& id, const std::string& tenant) const {
@@ -103,19 +56,30 @@ JobPtr Jobs::find(const JobId& id, const std::string& tenant) const {
 }
 
 void Jobs::cancel(const JobId& id) {
-    const auto found = live_.find(id);
-    if (found == live_.end() || found->second->state != State::queued) return;
-    end_queued(found->second, {.status = JobStatus::cancelled});
+    if (const auto found = live_.find(id); found != live_.end()) {
+        if (found->second->state == State::queued)
+            end_queued(found->second, {.status = JobStatus::cancelled});
+    } else if (const auto job = store_.shared ? holding::find(store_.database, id) : std::nullopt) {
+        cancel_stored(store_, *job);
+    }
 }
 
-bool Jobs::cancel_all_of(const Owner& owner, const std::function<void(const JobId&)>& kill) {
-    bool have_ended = true;
-    for (const auto& [id, job] : std::map{live_}) {
-        if (!is_same_owner(job->owner, owner)) continue;
-        have_ended = false;
-        if (job->state != State::ending) job->run ? kill(id) : cancel(id);
+void Jobs::stop(const JobId& id) {
+    const auto found = live_.find(id);
+    if (found == live_.end() || !found->second->run) return cancel(id);
+    if (found->second->state != State::ending) notices_.kill(id);
+}
+
+bool Jobs::stop_all_of(const Owner& owner) {
+    std::set<JobId> ids;
+    for (const auto& [id, job] : live_) {
+        if (is_same_owner(job->owner, owner)) ids.insert(id);
     }
-    return have_ended;
+    for (const StoredJob& job : holding::unfinished(store_.database)) {
+        if (is_same_owner(job.owner, owner)) ids.insert(job.record.id);
+    }
+    for (const JobId& id : ids) stop(id);
+    return ids.empty();
 }
 
 void Jobs::begin(BeginJob request, std::unique_ptr<StagingDirectory> staging, const Link& runner,
@@ -125,8 +89,9 @@ void Jobs::begin(BeginJob request, std::unique_ptr<StagingDirectory> staging, co
         throw Refusal{"not_found", "the job is no longer queued"};
     const auto program = std::make_shared<Fd>();
     const auto error = attempt([&] {
-        *program = job->unstored_program ? duplicate(*job->unstored_program)
-                                         : store_.jobs.program_of(*job);
+        if (!job->unstored_program && !job->stored_program)
+            job->stored_program = store_.jobs.program_of(*job);
+        *program = duplicate(job->unstored_program ? *job->unstored_program : *job->stored_program);
         job->run = prepare_run(*job, request, std::move(staging));
     });
     if (error) {
@@ -139,14 +104,31 @@ void Jobs::begin(BeginJob request, std::unique_ptr<StagingDirectory> staging, co
     job->store_soon = {};
     const auto release = [this, job, program, done] {
         if (!std::exchange(job->unstored_program, {})) store_.commits.shred_deleted();
+        job->stored_program.reset();
         if (job->state == State::starting) job->state = State::running;
         done(JobProgram{std::move(*program), job->plan.timeout_ms});
     };
-    const auto start = [job, image = std::move(request.image)](Database& database) {
+    const auto start = [job, image = std::move(request.image),
+                        had_row = !job->unstored_program](Database& database) {
+        holding::require_held(database, *job, had_row);
+        holding::require_session_free(database, *job);
         JobTable::start(database, *job, image);
         if (job->run->step) session_table::begin_step(database, job->run->step->beginning());
     };
-    store_.commits.commit(start, step(done, release));
+    const auto refuse = [this, job, done](const std::exception_ptr& cause) {
+        done(cause);
+        if (store_.shared && job->state == State::starting) start_failed(job, cause);
+    };
+    store_.commits.commit(job->owner, start, step(refuse, release));
+}
+
+// Its code has not been released. Any other failure is left to spawnd, which ends the job.
+void Jobs::start_failed(const JobPtr& job, const std::exception_ptr& error) {
+    if (job->unstored_program || is_a<HeldElsewhere>(error)) return conclude(job, error);
+    if (!is_a<BucketFault>(error)) return;
+    job->run.reset();
+    job->state = State::queued;
+    job->store_soon = Source::after(pause_after_bucket_fault, notices_.queue_changed);
 }
 
 Job::Run Jobs::prepare_run(Job& job, BeginJob& request, std::unique_ptr<StagingDirectory> staging) {
@@ -202,11 +184,20 @@ void Jobs::end_queued(const JobPtr& job, Outcome outcome) {
     job->store_soon = {};
     JobRecord result = job->record;
     result.outcome = std::move(outcome);
+    const bool had_row = !job->unstored_program;
     store_.commits.commit(
-        [job, result, policy = keeper_of(store_.policy, job->owner.tenant)](Database& database) {
+        job->owner,
+        [job, result, had_row,
+         policy = keeper_of(store_.policy, job->owner.tenant)](Database& database) {
+            holding::require_held(database, *job, had_row);
             JobTable::finish(database, *job, result, *policy);
         },
-        [this, job](const Result<Done>& stored) {
+        [this, job, outcome = result.outcome](const Result<Done>& stored) {
+            if (!job->unstored_program && is_a<BucketFault>(stored.error())) {
+                job->store_soon = Source::after(pause_after_bucket_fault,
+                                                [=, this] { end_queued(job, outcome); });
+                return;
+            }
             store_.commits.shred_deleted();
             conclude(job, stored.error());
         });
@@ -223,7 +214,7 @@ void Jobs::collect(const JobPtr& job, EndJob request, const Then<>& done) {
 
 // What is announced is what is stored, so that it is also what GetJob says ever after.
 void Jobs::conclude(const JobPtr& job, const std::exception_ptr& unstored) {
-    log_failure("store a job", unstored);
+    if (!is_a<Refusal>(unstored)) log_failure("store a job", unstored);
     job->state = State::ending;
     job->input_blobs.clear();
     if (job->run) job->run->step.reset();
@@ -235,13 +226,15 @@ void Jobs::conclude(const JobPtr& job, const std::exception_ptr& unstored) {
         const Refusal refusal = explain(unstored ? unstored : error);
         notice.failure = {refusal.code(), refusal.what()};
     }
+    if (!notice.failure && notice.job.outcome.status < JobStatus::sandbox_error)
+        return notices_.queue_changed();  // it is another host's now, or yet to be closed
     if (job->plan.is_probe) {
         store_.metrics.count_probe(job->owner.tenant);
     } else {
         store_.metrics.count_job(job->owner.tenant, notice.job.outcome.status,
                                  Clock::now() - job->created);
     }
-    announce_(notice);
+    notices_.ended(notice);
 }
 
 void Jobs::get(const GetJob& request, const Then<JobRecord>& done) {
@@ -281,24 +274,31 @@ std::vector<UnfinishedJob> Jobs::unfinished() const {
 }
 
 void Jobs::close_interrupted(const Then<bool>& done) {
-    std::vector<std::pair<Submission, TenantPolicyPtr>> interrupted;
-    for (const Submission& job : store_.jobs.unfinished()) {
-        if (!live_.contains(job.record.id))
-            interrupted.emplace_back(job, keeper_of(store_.policy, job.owner.tenant));
-    }
+    std::vector<StoredJob> interrupted = holding::unfinished(store_.database);
+    std::erase_if(interrupted, [this](const StoredJob& job) {
+        return live_.contains(job.record.id) || job.host != store_.host ||
+               (store_.shared && job.is_queued);
+    });
     if (interrupted.empty()) return done(false);
-    const auto close = [interrupted](Database& database) {
-        for (const auto& [job, policy] : interrupted)
-            JobTable::finish(database, job, job.record, *policy);
+    const Then<> closed = after_all(interrupted.size(), step(done, [this, done] {
+                                        store_.commits.shred_deleted();
+                                        done(true);
+                                    }));
+    for (const StoredJob& job : interrupted) {
+        end_stored(store_, job, interruption(), step(closed, [job, closed] {
+                       log::warning("a job was interrupted, and will not run again",
+                                    {job.owner.tenant, job.record.id.str()});
+                       closed(Done{});
+                   }));
+    }
+}
+
+void end_stored(Store& store, const StoredJob& job, Outcome outcome, const Then<>& done) {
+    const auto end = [job, outcome = std::move(outcome),
+                      policy = keeper_of(store.policy, job.owner.tenant)](Database& database) {
+        holding::end(database, job, outcome, *policy);
     };
-    store_.commits.commit(close, step(done, [this, interrupted, done] {
-                              for (const auto& [job, policy] : interrupted) {
-                                  log::warning("a job was interrupted, and will not run again",
-                                               {job.owner.tenant, job.record.id.str()});
-                              }
-                              store_.commits.shred_deleted();
-                              done(true);
-                          }));
+    store.commits.commit(job.owner, end, done);
 }
 
 }  // namespace cordon::collect

@@ -40,6 +40,7 @@ Submission submission_of(const CreateJob& request, const std::vector<LocatedFile
                    .program_size = static_cast<std::uint64_t>(status_of(request.program).st_size),
                    .audit = {creation_of(request, policy)}};
     job.record.size = request.size;
+    if (!request.borrowed.empty()) job.plan.lender = request.lender;
     if (job.program_size > policy.limits_of(request.size).code + longest_heading) {
         throw Refusal{"too_large", "The code is larger than limits.code; pass data as a file."};
     }

@@ -17,6 +17,7 @@ struct JobPlan {
     std::optional<std::vector<std::string>> outputs;
     std::vector<std::string> input_blobs;  // in the order of the record's inputs
     bool is_probe = false;
+    std::optional<std::string> lender;  // the workspace that some of them are borrowed from
 };
 
 struct Submission {
@@ -26,6 +27,10 @@ struct Submission {
     JobPlan plan;
     std::uint64_t program_size = 0;
     std::vector<AuditEntry> audit;
+    // These three are empty without a bucket.
+    std::string host;     // that holds it
+    std::string batch;    // how far Slurm has it: see batch_queue.hpp
+    std::string follows;  // the job that its session had begun last when it came
 };
 
 // `inputs` are the request's, from resolve_inputs(). Throws Refusal for a program that is too

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include "collectd/failure.hpp"
+#include "collectd/jobs/holding.hpp"
 #include "collectd/jobs/inputs.hpp"
 #include "collectd/jobs/limit_hits.hpp"
 #include "collectd/jobs/outcome.hpp"
 #include "collectd/store/calendar.hpp"
+#include "common/error_kinds.hpp"
 #include "common/log.hpp"
 
 namespace cordon::collect {
@@ -100,7 +102,12 @@ void Collection::settle() {
         plan_.room.push_back(
             store_.files.make_room_for_picture(job_->owner, job_->run->limits, file));
     }
-    plan_.settlement.run(store_.background, party(), owning_step(&Collection::commit));
+    store_blobs();
+}
+
+void Collection::store_blobs() {
+    retried_step_ = &Collection::store_blobs;
+    plan_.settlement.run(store_, job_->owner, party(), owning_step(&Collection::commit));
 }
 
 void Collection::plan_session() {
@@ -174,8 +181,14 @@ void Collection::hold_back(const Output& output) {
 
 void Collection::commit() {
     result_.collect_us = (Clock::now() - started_) / std::chrono::microseconds{1};
-    store_.commits.commit([this](Database& database) { write(database); },
-                          owning_step(&Collection::published));
+    retried_step_ = &Collection::commit;
+    store_.commits.commit(
+        job_->owner,
+        [this, had_row = !job_->unstored_program](Database& database) {
+            holding::require_held(database, *job_, had_row);
+            write(database);
+        },
+        owning_step(&Collection::published));
 }
 
 void Collection::write(Database& database) const {
@@ -217,7 +230,15 @@ void Collection::count_verdicts() const {
 
 void Collection::fail(const std::exception_ptr& error) {
     if (!done_) return log_failure("announce a job's result", error);
-    if (std::exchange(has_failed_, true)) return conclude(error);
+    if (is_a<BucketFault>(error)) {
+        // The job keeps its slot, and its result waits here, until the bucket is back.
+        retry_ = Source::after(pause_after_bucket_fault, owning_step([](Collection& self) {
+                                   self.retry_ = {};
+                                   std::invoke(self.retried_step_, self);
+                               }));
+        return;
+    }
+    if (is_a<HeldElsewhere>(error) || std::exchange(has_failed_, true)) return conclude(error);
     plan_ = {};
     outputs_.clear();
     remains_.reset();

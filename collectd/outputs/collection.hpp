@@ -26,6 +26,7 @@ private:
     void inspect();
     void judge(std::vector<Verdict> verdicts);
     void settle();
+    void store_blobs();
     void commit();
     void published();
     void shrink_quarantine();
@@ -44,6 +45,8 @@ private:
     EndJob ending_;
     Then<> done_;
     bool has_failed_ = false;
+    void (Collection::*retried_step_)() = nullptr;
+    Source retry_;
     Clock::time_point started_ = Clock::now();
     JobRecord result_;
     std::vector<Output> outputs_;

@@ -1,7 +1,7 @@
 #include "collectd/sessions/session_table.hpp"
 
 #include "collectd/files/files.hpp"
-#include "collectd/store/calendar.hpp"
+#include "collectd/store/expiry.hpp"
 
 namespace cordon::collect {
 
@@ -34,6 +34,8 @@ void write_parts(Database& database, std::int64_t serial, const SessionChange& c
         database.run("DELETE FROM session_parts WHERE session = ? AND path = ?", serial, path);
     }
     for (const auto& [path, part] : change.added) {
+        // It is there if a step is begun again, after a start that only seemed to fail.
+        database.run("DELETE FROM session_parts WHERE session = ? AND path = ?", serial, path);
         std::optional<std::string> blob;
         std::optional<Bytes> bytes;
         if (part.bytes) bytes = Bytes{*part.bytes};
@@ -49,6 +51,17 @@ std::uint64_t steps_of(Database& database, const SessionName& session) {
     return static_cast<std::uint64_t>(database.number("SELECT steps FROM sessions " + with_name,
                                                       session.owner.tenant, session.owner.workspace,
                                                       session.name));
+}
+
+std::string last_job_of(Database& database, const SessionName& session) {
+    Rows row = database.query("SELECT job FROM sessions " + with_name, session.owner.tenant,
+                              session.owner.workspace, session.name);
+    return row.next() ? row.text(0) : "";
+}
+
+bool has_expired(Database& database, const SessionName& session) {
+    return database.number("SELECT 1 FROM sessions " + with_name + "AND expires_at < ?",
+                           session.owner.tenant, session.owner.workspace, session.name, now()) != 0;
 }
 
 Parts parts_of(Database& database, const SessionName& session) {
@@ -91,8 +104,10 @@ SessionPage list(Database& database, const ListSessions& request) {
 
 std::vector<SessionName> expired(Database& database, std::size_t count) {
     std::vector<SessionName> sessions;
-    Rows rows = database.query(
-        "SELECT tenant, workspace, name FROM sessions WHERE expires_at < ? LIMIT ?", now(), count);
+    Rows rows =
+        database.query("SELECT tenant, workspace, name FROM sessions WHERE expires_at < ? AND " +
+                           can_be_changed + "LIMIT ?",
+                       now(), count);
     while (rows.next()) sessions.push_back({{rows.text(0), rows.text(1)}, rows.text(2)});
     return sessions;
 }

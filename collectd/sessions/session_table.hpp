@@ -31,6 +31,8 @@ namespace session_table {
 
 // 0 and nothing, if there is no such session.
 std::uint64_t steps_of(Database& database, const SessionName& session);
+std::string last_job_of(Database& database, const SessionName& session);
+bool has_expired(Database& database, const SessionName& session);
 Parts parts_of(Database& database, const SessionName& session);
 SessionPage list(Database& database, const ListSessions& request);
 // Some of those that are past their retention.

@@ -17,9 +17,12 @@ public:
     SessionSteps(Store& store, std::function<void(const JobId&)> cancel)
         : store_{store}, cancel_{std::move(cancel)} {}
 
-    // Calls `accept` once the session's earlier requests are dealt with, and its stored parts are
-    // found sound. Later ones wait while the Turn lasts.
+    // Calls `accept` once the session's earlier requests are dealt with, and its steps on other
+    // hosts have ended. Later ones wait while the Turn lasts.
     void arrive(const SessionName& session, const Then<Lanes::Turn>& accept);
+    [[nodiscard]] bool is_active(const SessionName& session) const;
+    // The paths of its stored parts.
+    [[nodiscard]] std::vector<std::string> blobs_in(const SessionName& session) const;
     // Throws Refusal if the session, as it is now, cannot take these inputs.
     void require_room(const SessionName& session, const std::vector<LocatedFile>& inputs,
                       const Limits& limits);
@@ -37,12 +40,16 @@ public:
 
 private:
     [[nodiscard]] bool has(const Submission& job) const;
-    void erase(const SessionName& session, const AuditEntry& entry, const Lanes::Turn& turn,
-               const Then<>& done);
+    // Its unfinished steps that another host or Slurm has, or that still wait for their inputs.
+    [[nodiscard]] std::vector<JobId> steps_elsewhere(const SessionName& session) const;
+    void await_others(const SessionName& session, Clock::time_point deadline, const Then<>& done);
+    void erase(const SessionName& session, std::function<void(Database&)> remove,
+               const Lanes::Turn& turn, const Then<>& done);
 
     Store& store_;
     std::function<void(const JobId&)> cancel_;
     Lanes lanes_;
+    std::map<std::string, Source> awaiting_;                            // by id
     std::map<std::string, std::map<std::uint64_t, JobId>> unfinished_;  // by id, then number
 };
 

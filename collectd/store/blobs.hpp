@@ -42,6 +42,7 @@ public:
     // Those in use whose paths come after `path`, in order.
     std::vector<Blob> after(const std::string& path, std::size_t count);
     [[nodiscard]] bool is_used(const std::string& path) const;
+    [[nodiscard]] bool is_pinned(const std::string& path) const { return pins_.contains(path); }
     Pin pin(const std::string& path);
     // Pins them all, for as long as the result lasts.
     std::shared_ptr<void> pin_all();

@@ -34,9 +34,24 @@ void Committer::start_group() {
         });
 }
 
-void Committer::write(Group& group) {
-    const std::lock_guard lock{mutex_};
+std::unique_lock<std::mutex> Committer::lock_writer() {
+    std::unique_lock lock{mutex_};
     if (has_stopped_) throw Disconnected{"cordon-collectd is stopping; try again."};
+    return lock;
+}
+
+void Committer::transact(const std::function<void(Database&)>& changes) {
+    const auto lock = lock_writer();
+    writer_.transact([&] { changes(writer_); });
+}
+
+void Committer::rehearse(const std::function<void(Database&)>& changes) {
+    const auto lock = lock_writer();
+    writer_.rehearse([&] { changes(writer_); });
+}
+
+void Committer::write(Group& group) {
+    const auto lock = lock_writer();
     const auto write_all = [&] {
         writer_.transact([&] {
             for (const Commit& commit : group) commit.changes(writer_);

@@ -110,6 +110,32 @@ std::string Rows::text(int column) const {
     return {start, static_cast<std::size_t>(sqlite3_column_bytes(statement_.get(), column))};
 }
 
+Cells Rows::cells() const {
+    Cells cells;
+    for (int column = 0; column < sqlite3_column_count(statement_.get()); ++column) {
+        Cell& cell = cells[sqlite3_column_name(statement_.get(), column)];
+        if (sqlite3_column_type(statement_.get(), column) == SQLITE_INTEGER) {
+            cell = number(column);
+        } else if (!is_null(column)) {
+            cell = text(column);
+        }
+    }
+    return cells;
+}
+
+void Rows::bind(const Cells& cells) {
+    while (bound_ < sqlite3_bind_parameter_count(statement_.get())) {
+        const auto cell = cells.find(sqlite3_bind_parameter_name(statement_.get(), bound_ + 1) + 1);
+        if (cell == cells.end() || std::holds_alternative<std::monostate>(cell->second)) {
+            bind(std::nullopt);
+        } else if (const auto* number = std::get_if<std::int64_t>(&cell->second)) {
+            bind(*number);
+        } else {
+            bind(std::get<std::string>(cell->second));
+        }
+    }
+}
+
 void Rows::bind(std::nullopt_t) {
     check_sql(sqlite3_bind_null(statement_.get(), ++bound_), statement_.get());
 }
@@ -175,7 +201,25 @@ sqlite3_stmt* Database::prepared(std::string_view sql) {
 }
 
 void Database::transact(const std::function<void()>& changes) {
-    with_reserve([&] { transact_once(changes); });
+    with_reserve([&] { transact_once(changes, "COMMIT"); });
+}
+
+void Database::rehearse(const std::function<void()>& changes) {
+    with_reserve([&] { transact_once(changes, "ROLLBACK"); });
+}
+
+std::exception_ptr Database::attempt_part(const std::function<void()>& changes) {
+    run("SAVEPOINT part");
+    std::exception_ptr error;
+    try {
+        changes();
+    } catch (const std::exception&) {
+        if (sqlite3_get_autocommit(connection_.get()) != 0) throw;  // all has been taken back
+        error = std::current_exception();
+        run("ROLLBACK TO part");
+    }
+    run("RELEASE part");
+    return error;
 }
 
 void Database::with_reserve(const std::function<void()>& write) {
@@ -188,11 +232,11 @@ void Database::with_reserve(const std::function<void()>& write) {
     }
 }
 
-void Database::transact_once(const std::function<void()>& changes) {
+void Database::transact_once(const std::function<void()>& changes, std::string_view ending) {
     run("BEGIN IMMEDIATE");
     try {
         changes();
-        run("COMMIT");
+        run(ending);
     } catch (...) {
         // After some errors SQLite has rolled back already.
         if (sqlite3_get_autocommit(connection_.get()) == 0) run("ROLLBACK");

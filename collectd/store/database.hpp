@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include "common/id.hpp"
 
@@ -34,6 +35,10 @@ struct Bytes {
     std::string_view bytes;
 };
 
+// A row's values by their names. Bytes are text here.
+using Cell = std::variant<std::monostate, std::int64_t, std::string>;
+using Cells = std::map<std::string, Cell>;
+
 // A running statement. Only one of the same SQL may exist at a time.
 class Rows {
 public:
@@ -44,6 +49,7 @@ public:
     [[nodiscard]] std::int64_t number(int column) const;
     [[nodiscard]] std::uint64_t size(int column) const;
     [[nodiscard]] std::string text(int column) const;
+    [[nodiscard]] Cells cells() const;
     template <class Identifier>
     [[nodiscard]] Identifier id(int column) const {
         return Identifier::parse(text(column)).value();
@@ -60,6 +66,8 @@ private:
     void bind(int value) { bind(std::int64_t{value}); }
     void bind(std::string_view value);
     void bind(Bytes value);
+    // All parameters, each of the form :NAME. One that has no cell is NULL.
+    void bind(const Cells& cells);
     template <class Kind>
     void bind(const Id<Kind>& value) {
         bind(value.str());
@@ -102,6 +110,10 @@ public:
     // On return the changes are on disk; after an exception none was made. If the disk is full,
     // some of the reserve is given up and `changes` runs again.
     void transact(const std::function<void()>& changes);
+    // Makes the changes, and takes them back.
+    void rehearse(const std::function<void()>& changes);
+    // Within either. If `changes` throws, it alone is taken back.
+    std::exception_ptr attempt_part(const std::function<void()>& changes);
 
     // The reserve is a file of no content, which lets a full store still end jobs and delete
     // files. Call this before taking on more: it throws unless the reserve is, or can be, in place.
@@ -116,7 +128,7 @@ public:
 private:
     sqlite3_stmt* prepared(std::string_view sql);
     void with_reserve(const std::function<void()>& write);
-    void transact_once(const std::function<void()>& changes);
+    void transact_once(const std::function<void()>& changes, std::string_view ending);
 
     std::string path_;
     std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;

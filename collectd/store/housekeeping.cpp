@@ -3,8 +3,9 @@
 #include <algorithm>
 
 #include "collectd/audit/audit.hpp"
+#include "collectd/bucket/compaction.hpp"
 #include "collectd/failure.hpp"
-#include "collectd/files/sets.hpp"
+#include "collectd/store/expiry.hpp"
 
 namespace cordon::collect {
 namespace {
@@ -23,6 +24,17 @@ Duration period_for(const Policy& policy) {
     return std::max(period, shortest_period);
 }
 
+void expire_rows(Store& store, const std::string& table, const Then<bool>& done) {
+    const std::optional<Owner> owner = owner_of_expired(store.database, table);
+    if (!owner) return done(false);
+    store.commits.commit(
+        *owner,
+        [table, owner](Database& database) {
+            return delete_expired(database, table, *owner), true;
+        },
+        done);
+}
+
 }  // namespace
 
 Housekeeping::Housekeeping(Store& store, Jobs& jobs)
@@ -32,10 +44,9 @@ Housekeeping::Housekeeping(Store& store, Jobs& jobs)
           {"forget deleted blobs", [&](const auto& done) { store.blobs.forget_unused(done); }},
           {"sweep blobs", [&](const auto& done) { done(store.blobs.sweep()); }},
           {"remove expired files", [&](const auto& done) { store.files.expire(done); }},
-          {"remove expired sets", [&](const auto& done) { expire_sets(store, done); }},
+          {"remove expired sets", [&](const auto& done) { expire_rows(store, "sets", done); }},
           {"remove expired sessions", [&](const auto& done) { jobs.steps().expire(done); }},
-          {"remove expired jobs",
-           [&](const auto& done) { store.commits.commit(&JobTable::expire, done); }},
+          {"remove expired jobs", [&](const auto& done) { expire_rows(store, "jobs", done); }},
           {"remove expired quarantine", [&](const auto& done) { store.quarantine.expire(done); }},
           {"shrink the quarantine",
            [&](const auto& done) {
@@ -46,6 +57,11 @@ Housekeeping::Housekeeping(Store& store, Jobs& jobs)
                expire_audit(store.database, store.commits, store.policy, done);
            }},
       } {
+    if (store.shared) {
+        chores_.push_back({"compact a workspace's log", [&](const auto& done) {
+                               compact_one(*store.shared, store.database, done);
+                           }});
+    }
     work_on(0);
 }
 

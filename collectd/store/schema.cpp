@@ -13,6 +13,7 @@ constexpr std::array migrations{
 #include "collectd/store/formats/1.inc"
 #include "collectd/store/formats/2.inc"
 #include "collectd/store/formats/3.inc"
+#include "collectd/store/formats/4.inc"
 };
 
 }  // namespace

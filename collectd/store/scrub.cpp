@@ -47,7 +47,7 @@ void Scrub::read_next() {
         position_.clear();
         resume_after({});
     } else {
-        check_blobs(store_, scrubbing, paths, Depth::hashes,
+        check_blobs(store_, scrubbing, paths, Depth::hashes, Purpose::glance,
                     [this, cost](const Result<Problems>& checked) {
                         log_failure("scrub the store", checked.error());
                         resume_after(std::chrono::milliseconds{1000 * cost / bytes_each_second});

@@ -1,5 +1,8 @@
 #include "collectd/store/settlement.hpp"
 
+#include "collectd/bucket/shared_store.hpp"
+#include "collectd/store/store.hpp"
+
 #include <fcntl.h>
 
 #include <algorithm>
@@ -28,10 +31,36 @@ void Settlement::settle(const Fd& state, const std::string& path, Move& move) {
     move.result = {.sound = stamp_of(state, path)};
 }
 
-void Settlement::run(Threads& background, const Party& party, const Then<>& done) {
+void Settlement::plan_objects(Store& store, const Owner& owner) {
+    for (auto& [path, move] : *moves_) {
+        if (move.object) continue;
+        const auto known = BlobObject::find(store.database, path);
+        const auto blob = blobs_->find(path);
+        if (known && !known->name.empty() && blob && blob->last.problem.empty()) continue;
+        move.object = {owner, path, "", move.draft->size(), move.draft->sha256()};
+        if (known) move.replaced_object = known->name;
+    }
+}
+
+void Settlement::send(Contents& contents, Moves& moves) {
+    std::vector<BlobObject*> unsent;
+    for (auto& [path, move] : moves) {
+        if (move.was_written) contents.count_growth(move.draft->size());
+        if (move.object && move.object->name.empty()) unsent.push_back(&*move.object);
+    }
+    in_parallel(unsent.size(), [&](std::size_t index) {
+        BlobObject& object = *unsent[index];
+        contents.send(object);
+        if (object.name.empty())
+            throw std::runtime_error{object.path + " changed while it was stored"};
+    });
+}
+
+void Settlement::run(Store& store, const Owner& owner, const Party& party, const Then<>& done) {
     if (moves_->empty()) return done(Done{});
+    if (store.shared) plan_objects(store, owner);
     // Names first, and all writes started together: most file systems then need one commit.
-    const auto settle_all = [moves = moves_, &state = blobs_->state()] {
+    const auto settle_all = [moves = moves_, &state = store.state, shared = store.shared.get()] {
         std::set<std::string> unwritten;
         for (auto& [path, move] : *moves) {
             settle(state, path, move);
@@ -44,18 +73,24 @@ void Settlement::run(Threads& background, const Party& party, const Then<>& done
         std::for_each(unwritten.rbegin(), unwritten.rend(), [&](const std::string& path) {
             check(::fsync(open_unnamed(state, path, O_RDONLY).get()), "write", path);
         });
+        if (shared != nullptr) send(shared->contents, *moves);
     };
-    background.run(party, settle_all, [moves = moves_, done](const Result<Done>& settled) {
-        for (const auto& [path, move] : *moves) {
-            move.pin->newly_written = move.pin->newly_written || move.was_written;
-            if (!settled.error()) move.pin->sound = move.result.sound;
-        }
-        done(settled);
-    });
+    store.background.run(store.shared ? awaiting_bucket(party, "transfers") : party, settle_all,
+                         [moves = moves_, done](const Result<Done>& settled) {
+                             for (const auto& [path, move] : *moves) {
+                                 move.pin->newly_written =
+                                     move.pin->newly_written || move.was_written;
+                                 if (!settled.error()) move.pin->sound = move.result.sound;
+                             }
+                             done(settled);
+                         });
 }
 
 void Settlement::record(Database& database) const {
-    for (const auto& [path, move] : *moves_) Blobs::note(database, path, move.result);
+    for (const auto& [path, move] : *moves_) {
+        Blobs::note(database, path, move.result);
+        if (move.object) move.object->record(database, move.replaced_object);
+    }
 }
 
 }  // namespace cordon::collect

@@ -17,16 +17,22 @@ struct Store;
 
 enum class Depth { stamps, hashes };
 
+// What is done about a blob that the bucket has. A damaged copy is always fetched anew.
+enum class Purpose {
+    use,     // it is fetched if it is not here
+    glance,  // it is left there
+    verify,  // it is left there, but read
+};
 using Problems = std::map<std::string, std::string>;  // by the blob's path
 
 // Records and logs what has changed. Calls `done` at once if no blob has to be read. The blobs are
 // pinned while it runs.
 void check_blobs(Store& store, const Party& party, const std::vector<std::string>& paths,
-                 Depth depth, const Then<Problems>& done);
+                 Depth depth, Purpose purpose, const Then<Problems>& done);
 
 // The same for a tenant's files. If one is damaged, the error is a Refusal that names it.
 void require_sound(Store& store, const Owner& owner, const std::vector<LocatedFile>& files,
-                   const Then<>& done);
+                   Purpose purpose, const Then<>& done);
 
 // The files and sessions that have this blob as their content.
 std::vector<DamagedFile> users_of(Database& database, const std::string& path,

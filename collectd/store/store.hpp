@@ -24,10 +24,17 @@ inline Party party_of(const Owner& owner) {
     return {owner.tenant, owner.workspace};
 }
 
+struct SharedStore;
+
 struct Store {
     // Throws away what the last collectd left unfinished. `live_policy` may change in place.
     Store(std::string path, const Policy& live_policy, Inspectors& inspector_pool);
 
+    ~Store();
+
+    // Calls `done` once this host's rows of the workspace have all that any host has stored, which
+    // without a bucket is at once.
+    void catch_up(const Owner& owner, const Then<>& done) const;
     // Throws unless the records of a new file or job can be written.
     void require_room_for_work(const Owner& owner, const Limits& limits);
     // Any thread may call it.
@@ -42,6 +49,8 @@ struct Store {
     Database database;  // the loop's, which only reads
     Fd incoming;
     Fd staging;
+    std::unique_ptr<SharedStore> shared;  // null without a bucket
+    std::string host;                     // this one's id there, or empty
     Quota quota;
     Blobs blobs;
     Files files;

@@ -39,7 +39,7 @@ void verify_files(Store& store, const VerifyFiles& request, const Then<VerifiedF
         done(std::move(answer));
     };
     check_blobs(store, administering, paths, request.thorough ? Depth::hashes : Depth::stamps,
-                step(done, reply));
+                request.thorough ? Purpose::verify : Purpose::glance, step(done, reply));
 }
 
 }  // namespace cordon::collect

@@ -42,7 +42,8 @@ void Intake::settle(std::vector<Verdict> verdicts) {
     if (request_.id) file_.info.id = *request_.id;
     room_for_picture_ = store_.files.make_room_for_picture(request_.owner, policy_->limits, file_);
     settlement_.add(store_.blobs, blob_path(request_.owner, draft_->sha256()), draft_);
-    settlement_.run(store_.background, party_of(request_.owner), owning_step(&Intake::free_id));
+    settlement_.run(store_, request_.owner, party_of(request_.owner),
+                    owning_step(&Intake::free_id));
 }
 
 // A shared file has the same id each time that it is imported.
@@ -58,7 +59,7 @@ void Intake::record(bool /*had_expired*/) {
         settlement_.record(database);
         return imported.value_or(file_.info);
     };
-    store_.commits.commit(add_row, owning_step(&Intake::answer));
+    store_.commits.commit(request_.owner, add_row, owning_step(&Intake::answer));
 }
 
 void Intake::answer(Result<FileInfo> result) {

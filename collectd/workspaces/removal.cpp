@@ -48,7 +48,7 @@ void remove_some_of(Store& store, SessionSteps& sessions, const Owner& owner,
     const auto records = [&store, owner, done, some](bool removed_some) {
         if (removed_some) return done(some);
         store.commits.commit(
-            [owner](Database& database) { return remove_last_records(database, owner); },
+            owner, [owner](Database& database) { return remove_last_records(database, owner); },
             [&store, done](const Result<RemovalProgress>& progress) {
                 store.commits.shred_deleted();
                 done(progress);
