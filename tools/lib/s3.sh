@@ -51,7 +51,7 @@ start_s3() {
     {
         printf '[Service]\nEnvironment=HOME=/srv\nStandardOutput=append:/srv/log\nTimeoutStopSec=5\n'
         "$1_settings" "$2"
-    } | install -m 600 /dev/stdin "/proc/$systemd_pid/root/etc/systemd/system/s3.service"
+    } >"/proc/$systemd_pid/root/etc/systemd/system/s3.service"
     inside systemctl start s3.service
     printf '[bucket]\nendpoint = "%s"\nname = "cordon"\n' "$s3_endpoint" >"$stack/bucket.toml"
     install -m 600 /dev/stdin "$stack/s3.curlrc" <<END

@@ -100,13 +100,9 @@ add_to_policy() {
 # start_daemons [DAEMON...]: starts the four that every Cordon has, and those that are named.
 # One that fails is reported and COMMAND still runs: it may be `cordon policy check`.
 start_daemons() {
-    local daemon unit units=()
-    for daemon in brokerd collectd egressd spawnd "$@"; do
-        for unit in "$stack"/install/{,usr/}lib/systemd/system/cordon-"$daemon".{socket,service}; do
-            [[ ! -e $unit ]] || units+=("${unit##*/}")
-        done
-    done
-    if ! inside timeout 120 systemctl start --quiet "${units[@]}" >&2; then
+    local units=(brokerd collectd egressd spawnd "$@")
+    units=("${units[@]/#/cordon-}")
+    if ! inside timeout 120 systemctl start --quiet "${units[@]/%/.socket}" "${units[@]}" >&2; then
         say "a daemon did not start:"
         inside journalctl --no-pager --lines 20 --unit 'cordon-*' >&2
     fi
