@@ -17,6 +17,11 @@ endforeach
 
 install_data('cordon-jobs.slice', 'cordon-jobs-with:size.slice', install_dir: unit_directory)
 install_data('cordon-batch.socket', install_dir: unit_directory)
+install_data(
+  'cordon-bucket.collectd',
+  rename: 'cordon-bucket.conf',
+  install_dir: unit_directory / 'cordon-collectd.service.d',
+)
 install_data('59-cordon-scratch.rules', install_dir: 'lib/udev/rules.d')
 foreach package : ['cordon', 'cordon-bucket', 'cordon-gateway']
   install_data(f'@package@.sysusers', rename: f'@package@.conf', install_dir: 'lib/sysusers.d')

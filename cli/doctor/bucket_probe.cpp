@@ -12,7 +12,7 @@
 namespace cordon::cli {
 namespace {
 
-constexpr std::size_t racing_writers = 6;
+constexpr std::size_t racing_writers = 4;
 
 class UnfitServer : public std::runtime_error {
 public:

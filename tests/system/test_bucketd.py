@@ -35,13 +35,14 @@ def s3(host):
     host.write_policy("defaults.toml", "", reload=False)
 
 
-def bucket_findings(host):
+def bucket_findings(host, name="bucket"):
     """Without a broker's socket, the doctor's jobs take no time."""
-    host.inside("sh", "-c", "mkdir -p /run/few && ln -sf /run/cordon/bucket.sock /run/few")
+    host.inside("sh", "-c", "mkdir -p /run/few && cd /run/few && "
+                "ln -sf ../cordon/bucket.sock ../cordon/collect.sock .")
     report = host.inside("env", "CORDON_SOCKET=/run/few/broker.sock", "cordon", "doctor", "--json",
                          check=False).stdout
     return [(check["status"], check["detail"]) for check in json.loads(report)["checks"]
-            if check["check"] == "bucket"]
+            if check["check"] == name]
 
 
 def test_without_a_bucket_it_refuses_and_the_doctor_is_silent(host):
@@ -142,6 +143,31 @@ def test_show_and_check_know_both_tables(host, tmp_path):
     assert len(keys) == 9 and all(f"`{key}`" in reference for key in keys)
     (tmp_path / "defaults.toml").write_text(shown)
     assert policy("show").stdout == shown
+
+
+def test_collectd_is_handed_the_socket_for_slurms_jobs(host):
+    def batch_as(user):
+        return host.cordon("batch", JOB, uid=host.id_of("passwd", user), check=False,
+                           groups=[host.id_of("group", user)]).stderr
+
+    host.systemctl("stop", "cordon-batch.socket")  # as before the package was installed
+    assert "restart cordon-collectd" in batch_as("cordon-bucket")
+    host.systemctl("restart", "cordon-collectd")
+    assert "started without a bucket" in batch_as("cordon-bucket")
+    assert "only the user cordon-bucket" in batch_as("cordon-broker")
+
+
+def test_the_doctor_names_the_hosts_and_a_move_that_is_due():
+    with Stack(bucket=False) as stack, MockS3(stack) as server:
+        stack.cordon("put", "-", "--name", "a.txt", input="a")
+        configure_bucket(stack, server.endpoint)
+        assert [status for status, _ in bucket_findings(stack, "hosts")] == ["failed"]
+        stack.systemctl("restart", "cordon-collectd")
+        own, listed, move = bucket_findings(stack, "hosts")
+        assert listed[1][:32] in own[1] and "cordon-stack" in listed[1]
+        assert move[0] == "warning"
+        stack.cordon("store", "move")
+        assert [status for status, _ in bucket_findings(stack, "hosts")] == ["ok", "ok"]
 
 
 @pytest.fixture
