@@ -182,6 +182,7 @@ void Broker::warm_template(const std::string& tenant) {
 void Broker::handle(Connection& connection, const mcp::CallPtr& call) {
     if (handle_for_root(connection, call)) return;
     if (call->name() == mcp::act_for) return act_for(connection, *call);
+    if (call->name() == mcp::readiness) return tell_readiness(connection, call);
     if (awaits_lookup(connection)) return connection.held.push_back(call);
     if (connection.refusal) throw Refusal{*connection.refusal};
     const Owner owner = owner_of(connection, *call);
@@ -217,6 +218,15 @@ void Broker::act_for(Connection& connection, mcp::Call& call) {
     connection.allowance->put_within(seats_.allowance_of(principal));
     connection.session->set_max_line(policy_->require(principal.tenant)->limits.request);
     call.reply(Json::object());
+}
+
+// The view would not show that collectd has stopped answering.
+void Broker::tell_readiness(const Connection& connection, const mcp::CallPtr& call) {
+    if (!connection.is_gateway) throw Refusal{"access_denied", "Only the gateway may ask this."};
+    store_.link().call(
+        GetQueue{}, step(mcp::refusing(call), [call](const Queue& queue) {
+            call->reply({{"draining", queue.is_draining}, {"cut_off", queue.is_cut_off}});
+        }));
 }
 
 void Broker::require_provision_for(const Principal& principal) const {

@@ -51,6 +51,7 @@ private:
 
     void handle(Connection& connection, const mcp::CallPtr& call);
     void act_for(Connection& connection, mcp::Call& call);
+    void tell_readiness(const Connection& connection, const mcp::CallPtr& call);
     void require_provision_for(const Principal& principal) const;
     [[nodiscard]] Owner owner_of(const Connection& connection, const mcp::Call& call) const;
     [[nodiscard]] mcp::Json queue_status() const;

@@ -19,6 +19,10 @@ struct Waiting {
 inline constexpr Hindrance drained{"resume",
                                    "Cordon is paused until an admin runs `cordon resume`. The job "
                                    "keeps its place; call get_job with its job_id."};
+inline constexpr Hindrance cut_off{
+    "bucket",
+    "No job can start, since this host cannot reach its storage. The job keeps its place; call "
+    "get_job with its job_id."};
 inline constexpr Hindrance spawner_down{
     "spawnd",
     "No job can start, since cordon-spawnd is not running; ask an admin to run `cordon doctor`. "

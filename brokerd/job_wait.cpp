@@ -9,7 +9,8 @@
 namespace cordon::broker {
 namespace {
 
-constexpr Duration poll_interval{100};
+// With a bucket, each poll costs a request to it.
+constexpr Duration longest_pause{1000};
 constexpr Duration progress_interval{1000};
 constexpr int max_failures = 30;
 constexpr int max_submissions = 3;
@@ -59,38 +60,44 @@ void JobWait::look_up() {
 
 void JobWait::consider(JobRecord job) {
     submission_.reset();
+    status_ = job.outcome.status;
     if (!has_ended(job) && Clock::now() < deadline_) return watch();
     Waiting waiting;
     if (job.outcome.status == JobStatus::queued)
-        waiting = {request_.jobs.position(id_), request_.jobs.hindrance()};
+        waiting = {request_.jobs.position(id_), request_.jobs.hindrance(id_)};
     reply_with_job(*request_.call, std::move(job), *request_.policy, {}, waiting);
 }
 
 // Only once collectd has confirmed that the job is this caller's.
 void JobWait::watch() {
+    if (!status_) status_ = JobStatus::queued;
     watching_ = watching_ || request_.jobs.watch(id_, weak_from_this());
     sleep();
 }
 
 void JobWait::sleep() {
     const Clock::duration left = deadline_ - Clock::now();
-    const Clock::duration delay =
-        watching_ ? std::clamp<Clock::duration>(left, {}, progress_interval) : poll_interval;
+    const Clock::duration delay = watching_
+                                      ? std::clamp<Clock::duration>(left, {}, progress_interval)
+                                      : std::clamp<Clock::duration>(left, first_pause, pause_);
     alarm_ = Source::after(delay, step(&JobWait::wake));
 }
 
 void JobWait::wake() {
     const auto now = Clock::now();
     // Nobody waits for a daemon that cannot start, and the doctor not for a drain either.
-    const Hindrance* hindrance = request_.jobs.hindrance();
+    const Hindrance* hindrance = request_.jobs.hindrance(id_);
     if (hindrance == &spawner_down ||
         (hindrance != nullptr && submission_ && submission_->is_probe))
         deadline_ = now;
     if (now >= next_progress_) {
-        request_.call->progress(request_.jobs.is_queued(id_) ? "queued" : "running");
+        const JobStatus last_heard = status_.value_or(JobStatus::queued);
+        request_.call->progress(
+            std::string{name_of(request_.jobs.status(id_).value_or(last_heard))});
         next_progress_ = now + progress_interval;
     }
     if (watching_ && now < deadline_) return sleep();
+    pause_ = std::min<Clock::duration>(pause_ + pause_ / 4, longest_pause);
     look_up();
 }
 
@@ -101,14 +108,20 @@ void JobWait::job_ended(const JobFinished& notice, Clock::duration queued_for) {
 
 void JobWait::job_lost() {
     watching_ = false;
+    pause_ = first_pause;
     sleep();
 }
 
 void JobWait::fail(const std::exception_ptr& error) {
     const std::string code = code_of(error);
     if (code == "already_exists") return look_up();
-    if (!is_a<Disconnected>(error)) return mcp::refuse_for(*request_.call, error);
-    if (++failures_ < max_failures) return job_lost();
+    if (is_a<Disconnected>(error)) {
+        if (++failures_ < max_failures) return job_lost();
+    } else if (code != "unavailable" || !status_) {
+        return mcp::refuse_for(*request_.call, error);
+    } else if (Clock::now() < deadline_) {
+        return sleep();
+    }
     const bool may_exist = !submission_ || submissions_ > 0 || request_.call->key().is_repeat;
     request_.call->refuse(
         code, message_of(error) + (may_exist ? " Ask get_job about " + id_.str() + "." : ""));

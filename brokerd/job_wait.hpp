@@ -1,5 +1,5 @@
 // Answers a call with its job, when the job has ended or the caller has waited long enough. It
-// rides out a restart of collectd.
+// rides out a restart of collectd, and an outage of the bucket.
 #pragma once
 
 #include <memory>
@@ -24,6 +24,8 @@ public:
     void fail(const std::exception_ptr& error);
 
 private:
+    static constexpr Duration first_pause{100};
+
     void submit();
     void look_up();
     void consider(JobRecord job);
@@ -38,7 +40,10 @@ private:
     std::optional<CreateJob> submission_;
     std::uint64_t program_size_ = 0;
     int submissions_ = 0;
+    // What collectd last said of it. None until it is known to be this caller's.
+    std::optional<JobStatus> status_;
     bool watching_ = false;  // else it polls
+    Clock::duration pause_ = first_pause;
     int failures_ = 0;
     Clock::time_point next_progress_;
     Source alarm_;

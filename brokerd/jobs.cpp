@@ -1,5 +1,7 @@
 #include "brokerd/jobs.hpp"
 
+#include <algorithm>
+
 #include "brokerd/memory_cap.hpp"
 #include "common/error_kinds.hpp"
 #include "common/protocol/spawn.hpp"
@@ -28,7 +30,11 @@ void Jobs::load(Then<> done) {
 
 void Jobs::merge(const Queue& queue) {
     is_current_ = true;
-    scheduler_.set_draining(queue.is_draining);
+    ++readings_;
+    is_draining_ = queue.is_draining;
+    is_cut_off_ = queue.is_cut_off;
+    must_resend_ = must_resend_ || is_cut_off_;
+    scheduler_.set_paused(is_draining_ || is_cut_off_);
     scheduler_.set_memory_cap(read_memory_cap());
     std::set<JobId> ended;
     for (const auto& [id, job] : jobs_) {
@@ -36,6 +42,7 @@ void Jobs::merge(const Queue& queue) {
     }
     for (const UnfinishedJob& stored : queue.jobs) {
         ended.erase(stored.id);
+        if (bound_for_slurm_.contains(stored.id)) continue;
         const Owner& owner = stored.owner;
         Job& job =
             jobs_.contains(stored.id)
@@ -47,14 +54,14 @@ void Jobs::merge(const Queue& queue) {
             scheduler_.start(job.ticket, policy_);
             job.got_slot = Clock::now();
         }
-        // spawnd may have forgotten it. If not, the second sandbox is refused.
-        if (!stored.has_started && job.got_slot && was_lost_) {
+        // spawnd may have forgotten it, or been refused. If not, the second sandbox is.
+        if (!stored.has_started && job.got_slot && must_resend_) {
             sent_.erase(job.ticket);
             unsent_.insert(job.ticket);
         }
         if (job.is_cancelled) cancel(job.id);
     }
-    was_lost_ = false;
+    must_resend_ = is_cut_off_;
     for (const JobId& id : ended) lose(id);
     dispatch();
 }
@@ -63,16 +70,20 @@ void Jobs::submit(CreateJob request, std::uint64_t program_size, const Then<>& d
     const JobId id = request.id;
     if (jobs_.contains(id)) return done(Done{});
     const Owner& owner = request.owner;
+    const Scheduler::Claim claim{owner.tenant, owner.workspace, program_size, request.session,
+                                 request.size};
+    if (std::ranges::count(policy_.batch.sizes, request.size, &Setting::text) != 0) {
+        scheduler_.admit_elsewhere(claim, policy_, Clock::now());
+        return submit_for_slurm(std::move(request), done);
+    }
     scheduler_.set_memory_cap(read_memory_cap());
-    const Ticket ticket = scheduler_.admit(
-        {owner.tenant, owner.workspace, program_size, request.session, request.size}, policy_,
-        Clock::now());
+    const Ticket ticket = scheduler_.admit(claim, policy_, Clock::now());
     add({id, owner.tenant, request.size, ticket}).is_created = false;
     resend_.forestall();  // it must not be told of a fault that is over
     store_.call(std::move(request), [this, id, done](const Result<Done>& created) {
         if (created.error()) {
             lose(id);
-            if (code_of(created.error()) == "already_exists") on_queue_changed();
+            if (code_of(created.error()) == "already_exists") reread();
         } else if (const auto job = jobs_.find(id); job != jobs_.end()) {
             job->second.is_created = true;
             if (job->second.is_cancelled) cancel(id);
@@ -81,6 +92,19 @@ void Jobs::submit(CreateJob request, std::uint64_t program_size, const Then<>& d
         done(created);
     });
     dispatch();
+}
+
+// It enters the view only if a node claims it for this host.
+void Jobs::submit_for_slurm(CreateJob request, const Then<>& done) {
+    const JobId id = request.id;
+    bound_for_slurm_.try_emplace(id, false);
+    const auto answered = [this, id, done, readings = readings_](const Result<Done>& created) {
+        const auto job = bound_for_slurm_.extract(id);
+        if (job && job.mapped()) cancel(id);
+        if (readings != readings_) reread();  // those passed it over
+        done(created);
+    };
+    store_.call(std::move(request), answered);
 }
 
 Jobs::Job& Jobs::add(const Job& job) {
@@ -121,6 +145,7 @@ void Jobs::dispatch() {
 }
 
 void Jobs::send_to_spawner() {
+    if (is_cut_off_) return;
     for (auto ticket = unsent_.begin(); ticket != unsent_.end() && !resend_.is_due();) {
         const Job& job = jobs_.at(ids_.at(*ticket));
         if (!job.is_created || job.is_cancelled) {
@@ -138,6 +163,7 @@ void Jobs::send_to_spawner() {
 void Jobs::cancel(const JobId& id) {
     const auto found = jobs_.find(id);
     if (found != jobs_.end()) found->second.is_cancelled = true;
+    if (bound_for_slurm_.contains(id)) bound_for_slurm_[id] = true;
     store_.link().notify(CancelJob{id});
     spawner_.link().notify(KillJob{id});  // even without a slot: the last brokerd may have sent it
 }
@@ -154,10 +180,11 @@ bool Jobs::watch(const JobId& id, const std::weak_ptr<JobWatcher>& watcher) {
     return true;
 }
 
-bool Jobs::is_queued(const JobId& id) const {
+std::optional<JobStatus> Jobs::status(const JobId& id) const {
     const auto found = jobs_.find(id);
-    return found != jobs_.end() &&
-           (!found->second.got_slot || unsent_.contains(found->second.ticket));
+    if (found == jobs_.end()) return std::nullopt;
+    const bool is_sent = found->second.got_slot && !unsent_.contains(found->second.ticket);
+    return is_sent ? JobStatus::running : JobStatus::queued;
 }
 
 std::uint64_t Jobs::position(const JobId& id) const {
@@ -165,8 +192,10 @@ std::uint64_t Jobs::position(const JobId& id) const {
     return found == jobs_.end() ? 0 : scheduler_.position(found->second.ticket);
 }
 
-const Hindrance* Jobs::hindrance() const {
-    if (is_draining()) return &drained;
+const Hindrance* Jobs::hindrance(const JobId& id) const {
+    if (!jobs_.contains(id)) return nullptr;
+    if (is_draining_) return &drained;
+    if (is_cut_off_) return &cut_off;
     return resend_.keeps_failing() ? &spawner_down : nullptr;
 }
 
@@ -181,16 +210,23 @@ void Jobs::on_finished(const JobFinished& notice) {
     }
 }
 
-void Jobs::on_queue_changed() {
+void Jobs::reread() {
     is_current_ = false;
     load();
 }
 
-// Without a job, there is no reason to undo an admin's stop by connecting.
+// An outage may be over before the queue is read, and have kept a job from beginning all the same.
+void Jobs::on_queue_changed() {
+    must_resend_ = must_resend_ || has_bucket();
+    reread();
+}
+
+// Without a job, or other hosts to bring one, there is no reason to undo an admin's stop by
+// connecting.
 void Jobs::on_store_lost() {
     is_current_ = false;
-    was_lost_ = true;
-    if (!jobs_.empty()) reload_.after_failure([this] { load(); });
+    must_resend_ = true;
+    if (!jobs_.empty() || has_bucket()) reload_.after_failure([this] { load(); });
 }
 
 void Jobs::on_spawner_lost() {

@@ -37,12 +37,13 @@ public:
     // False if the job is not in the view.
     bool watch(const JobId& id, const std::weak_ptr<JobWatcher>& watcher);
 
-    [[nodiscard]] bool is_queued(const JobId& id) const;
+    // None if the job is not in the view: it may be another host's, or wait for Slurm.
+    [[nodiscard]] std::optional<JobStatus> status(const JobId& id) const;
     // See Scheduler::position().
     [[nodiscard]] std::uint64_t position(const JobId& id) const;
-    [[nodiscard]] bool is_draining() const { return scheduler_.is_draining(); }
-    // Null if jobs wait only for slots.
-    [[nodiscard]] const Hindrance* hindrance() const;
+    [[nodiscard]] bool is_draining() const { return is_draining_; }
+    // Null if the job waits only for a slot, or is not in the view.
+    [[nodiscard]] const Hindrance* hindrance(const JobId& id) const;
     [[nodiscard]] std::map<std::string, QueueFigures> figures() const {
         return scheduler_.figures();
     }
@@ -68,7 +69,10 @@ private:
         std::vector<std::weak_ptr<JobWatcher>> watchers;
     };
 
+    [[nodiscard]] bool has_bucket() const { return !policy_.bucket.name.empty(); }
+    void reread();
     void merge(const Queue& queue);
+    void submit_for_slurm(CreateJob request, const Then<>& done);
     Job& add(const Job& job);
     Job remove(const JobId& id);
     void lose(const JobId& id);
@@ -83,7 +87,12 @@ private:
     std::set<Ticket> unsent_;  // with a slot
     std::set<Ticket> sent_;
     bool is_current_ = false;
-    bool was_lost_ = false;  // collectd, since the view was read
+    std::uint64_t readings_ = 0;
+    bool is_draining_ = false;
+    bool is_cut_off_ = false;
+    bool must_resend_ = false;  // what has not started, when the view is next read
+    // Until collectd has answered, and whether they were cancelled meanwhile.
+    std::map<JobId, bool> bound_for_slurm_;
     std::vector<Then<>> loading_;
     Retry reload_;
     Retry resend_;

@@ -37,7 +37,7 @@ Scheduler::Needs Scheduler::needs_of(const Claim& claim, const Policy& policy) c
 
 bool Scheduler::has_free_slot(const Side& side, const Policy& policy) const {
     const HostPolicy& host = policy.host;
-    return !is_draining_ &&
+    return !is_paused_ &&
            side.running < (&side == &sized_ ? host.sized_jobs : host.concurrent_jobs);
 }
 
@@ -54,16 +54,25 @@ bool Scheduler::fits(const Claim& claim, const Policy& policy) const {
     return all + memory_promised_ <= memory_cap_ || (usual_.running == 0 && sized_.running > 0);
 }
 
-// Empty if there is none.
-std::string Scheduler::obstacle(const Claim& claim, const Policy& policy, Clock::time_point now) {
-    const Tenant& tenant = tenants_.at(claim.tenant);
-    const Limits& limits = rules_of(policy, claim.tenant).limits_of(claim.size);
-    if (!tenant.this_minute.admits(claim.workspace, 1, limits.jobs_per_minute)) {
-        return fmt::format(
-            "This tenant may start {} jobs a minute (jobs_per_minute); try again in {} s.",
-            limits.jobs_per_minute,
-            std::chrono::ceil<std::chrono::seconds>(tenant.minute_end - now).count());
+void Scheduler::require_rate(const Claim& claim, const Policy& policy, Clock::time_point now) {
+    Tenant& tenant = tenants_[claim.tenant];
+    if (now >= tenant.minute_end) {
+        tenant.this_minute = {};
+        tenant.minute_end = now + std::chrono::minutes{1};
     }
+    const auto rate = rules_of(policy, claim.tenant).limits_of(claim.size).jobs_per_minute;
+    if (tenant.this_minute.admits(claim.workspace, 1, rate)) return;
+    ++tenant.busy;
+    const auto left = std::chrono::ceil<std::chrono::seconds>(tenant.minute_end - now);
+    throw Refusal{
+        "busy",
+        fmt::format("This tenant may start {} jobs a minute (jobs_per_minute); try again in {} s.",
+                    rate, left.count())};
+}
+
+// Empty if there is none.
+std::string Scheduler::obstacle(const Claim& claim, const Policy& policy) {
+    const Limits& limits = rules_of(policy, claim.tenant).limits_of(claim.size);
     const Side& side = side_of(claim);
     const Line& line = line_of(claim);
     const Queue& queue = line.queue;
@@ -90,17 +99,19 @@ std::string Scheduler::obstacle(const Claim& claim, const Policy& policy, Clock:
 }
 
 Ticket Scheduler::admit(const Claim& claim, const Policy& policy, Clock::time_point now) {
-    Tenant& tenant = tenants_[claim.tenant];
-    if (now >= tenant.minute_end) {
-        tenant.this_minute = {};
-        tenant.minute_end = now + std::chrono::minutes{1};
-    }
-    if (const std::string reason = obstacle(claim, policy, now); !reason.empty()) {
+    require_rate(claim, policy, now);
+    Tenant& tenant = tenants_.at(claim.tenant);
+    if (const std::string reason = obstacle(claim, policy); !reason.empty()) {
         ++tenant.busy;
         throw Refusal{"busy", reason};
     }
     tenant.this_minute.take(claim.workspace, 1);
     return restore(claim);
+}
+
+void Scheduler::admit_elsewhere(const Claim& claim, const Policy& policy, Clock::time_point now) {
+    require_rate(claim, policy, now);
+    tenants_.at(claim.tenant).this_minute.take(claim.workspace, 1);
 }
 
 Ticket Scheduler::restore(const Claim& claim) {

@@ -38,11 +38,13 @@ public:
 
     // What the memory limits of running jobs may add up to.
     void set_memory_cap(std::uint64_t bytes) { memory_cap_ = bytes; }
-    // While it drains, no job gets a slot.
-    void set_draining(bool is_draining) { is_draining_ = is_draining; }
+    // While it is paused, no job gets a slot.
+    void set_paused(bool is_paused) { is_paused_ = is_paused; }
     // Gives the job a place in the queue, or throws Refusal `busy`.
     Ticket admit(const Claim& claim, const Policy& policy, Clock::time_point now);
-    // The same for a job that was admitted before a restart, and so is never refused.
+    // For a job that will wait in another queue: only its tenant's rate can refuse it.
+    void admit_elsewhere(const Claim& claim, const Policy& policy, Clock::time_point now);
+    // A place for a job that was admitted before, and so is never refused.
     Ticket restore(const Claim& claim);
     // Gives a slot to a job that waits, if one can have it. Call it until none can.
     std::optional<Ticket> next(const Policy& policy);
@@ -53,7 +55,6 @@ public:
 
     // From 1, in its tenant's queue for that size, as things stand. 0 unless it waits for a slot.
     [[nodiscard]] std::uint64_t position(Ticket ticket) const;
-    [[nodiscard]] bool is_draining() const { return is_draining_; }
     [[nodiscard]] bool awaits_memory() const { return usual_.is_held_up || sized_.is_held_up; }
     [[nodiscard]] std::map<std::string, QueueFigures> figures() const;
 
@@ -109,7 +110,8 @@ private:
 
     Side& side_of(const Claim& claim) { return claim.size.empty() ? usual_ : sized_; }
     Line& line_of(const Claim& claim) { return side_of(claim).lines[{claim.tenant, claim.size}]; }
-    std::string obstacle(const Claim& claim, const Policy& policy, Clock::time_point now);
+    void require_rate(const Claim& claim, const Policy& policy, Clock::time_point now);
+    std::string obstacle(const Claim& claim, const Policy& policy);
     [[nodiscard]] std::uint64_t memory_for_sized(const Policy& policy) const;
     [[nodiscard]] Needs needs_of(const Claim& claim, const Policy& policy) const;
     [[nodiscard]] bool has_free_slot(const Side& side, const Policy& policy) const;
@@ -127,7 +129,7 @@ private:
     std::map<Ticket, Entry> entries_;
     std::uint64_t memory_cap_ = std::numeric_limits<std::uint64_t>::max();
     std::uint64_t memory_promised_ = 0;  // to a job with a size that waits only for usual ones
-    bool is_draining_ = false;
+    bool is_paused_ = false;
     std::uint64_t clock_ = 0;  // numbers tickets and turns
 };
 

@@ -4,6 +4,7 @@
 
 #include "cli/broker_client.hpp"
 #include "cli/doctor/doctor.hpp"
+#include "common/mcp/client.hpp"
 #include "common/mcp/extensions.hpp"
 #include "common/policy/policy.hpp"
 
@@ -45,16 +46,20 @@ open("doctor.txt", "w").write("well")
 os.symlink("/etc/hosts", "link.txt")
 )";
 
+const char* why_no_job_starts(const Json& waiting_for) {
+    if (waiting_for == "resume") return "no job starts until an admin runs `cordon resume`";
+    if (waiting_for == "bucket") return "no job starts, since the bucket cannot be reached";
+    return "no job starts, since cordon-spawnd is not running";
+}
+
 Json run_probe(BrokerClient& broker, const std::string& code, Json arguments = Json::object()) {
     arguments["code"] = code;
     const Json result = broker.call(mcp::run_probe, arguments);
     Json job = Json::parse(result.at("content").at(0).at("text").get<std::string>());
-    while (job.at("status") == "queued" || job.at("status") == "running") {
+    while (!mcp::has_ended(job)) {
         if (job.contains("waiting_for")) {
             broker.call_tool("cancel_job", {{"job_id", job.at("job_id")}});
-            throw std::runtime_error{job.at("waiting_for") == "resume"
-                                         ? "no job starts until an admin runs `cordon resume`"
-                                         : "no job starts, since cordon-spawnd is not running"};
+            throw std::runtime_error{why_no_job_starts(job.at("waiting_for"))};
         }
         job = broker.call_tool("get_job", {{"job_id", job.at("job_id")}, {"wait_seconds", 30}});
     }

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/stop_signals.hpp"
+#include "common/mcp/client.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -14,6 +15,8 @@ namespace {
 std::string why_it_waits(const Json& job) {
     if (job.value("waiting_for", "") == "resume")
         return "waiting until an admin runs `cordon resume`";
+    if (job.value("waiting_for", "") == "bucket")
+        return "waiting until this host can reach its bucket again";
     if (!job.contains("size") || !job.contains("queue_position")) return {};
     return fmt::format("job {} is number {} in the queue; Ctrl-\\ leaves it there",
                        job.value("job_id", ""), job.value("queue_position", 0));
@@ -21,15 +24,11 @@ std::string why_it_waits(const Json& job) {
 
 }  // namespace
 
-bool has_ended(const Json& job) {
-    return job.at("status") != "queued" && job.at("status") != "running";
-}
-
 Json follow(BrokerClient& broker, Json job, bool is_borrowed,
             const std::function<void(const Json&)>& show) {
     const std::string id = job.at("job_id");
     const bool outlasts_us = is_borrowed || job.contains("size");
-    for (std::string said; !has_ended(job);) {
+    for (std::string said; !mcp::has_ended(job);) {
         if (job.value("waiting_for", "") == "spawnd" && !outlasts_us) {
             broker.call_tool("cancel_job", {{"job_id", id}});
             throw std::runtime_error{

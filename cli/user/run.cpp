@@ -12,6 +12,7 @@
 #include "cli/user/follow.hpp"
 #include "cli/user/job_report.hpp"
 #include "cli/user/script.hpp"
+#include "common/mcp/client.hpp"
 #include "common/mcp/line_stream.hpp"
 #include "common/policy/quantity.hpp"
 
@@ -145,7 +146,7 @@ int run_job(const Arguments& arguments) {
             errors.update(broker, running);
         });
     }
-    if (arguments.has("detach") || !has_ended(job)) {
+    if (arguments.has("detach") || !mcp::has_ended(job)) {
         uploads.keep();
         return leave(job, arguments);
     }

@@ -265,6 +265,7 @@ const std::string_view methods = R"json({
   },
   "required": ["tenant", "workspace", "subject"]
 },
+"cordon/readiness": {"properties": {}},
 "cordon/reload_policy": {"properties": {}},
 "cordon/queue_status": {"properties": {}}
 })json";

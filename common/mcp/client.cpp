@@ -57,7 +57,7 @@ bool has_no_second_effect(std::string_view name) {
     static constexpr auto names = std::to_array<std::string_view>(
         {"get_job", "cancel_job", "list_files", "read_file", "describe_environment", list_resources,
          read_resource, open_file, stat_file, match_files, make_set, read_set, list_jobs,
-         read_output, list_sessions, identify, queue_status});
+         read_output, list_sessions, identify, queue_status, readiness});
     return std::ranges::find(names, name) != names.end();
 }
 
@@ -296,6 +296,10 @@ Question Question::for_tool(std::string_view tool, Json arguments, std::string w
 
 Json object_in(const Json& result) {
     return Json::parse(result.at("content").at(0).at("text").get_ref<const std::string&>());
+}
+
+bool has_ended(const Json& job) {
+    return job.at("status") != "queued" && job.at("status") != "running";
 }
 
 std::shared_ptr<Client> Client::open(Settings settings) {

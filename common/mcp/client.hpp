@@ -33,6 +33,8 @@ struct Answer {
 
 // The object in the first block of a tool's result.
 Json object_in(const Json& result);
+// Of such an object that is a job.
+bool has_ended(const Json& job);
 
 // Destroying a client closes its connection, which cancels its requests. None of them is answered.
 class Client {

@@ -47,10 +47,12 @@ inline constexpr std::string_view run_in_data = "cordon/run_in_data";
 // {} -> {tenant, uid}
 inline constexpr std::string_view identify = "cordon/identify";
 
-// For the user cordon-gateway only, which can ask nothing else before it.
+// For the user cordon-gateway only, which can ask nothing of a tenant's before act_for.
 // {tenant, workspace, subject} -> {}. All that follows on the connection is that principal's, in
 // that workspace, and gets `access_denied` once its key or its tenant's [access] is gone.
 inline constexpr std::string_view act_for = "cordon/act_for";
+// {} -> {draining, cut_off}, as collectd says now. It needs no act_for.
+inline constexpr std::string_view readiness = "cordon/readiness";
 
 // For root only.
 // {} -> {}

@@ -13,10 +13,6 @@ constexpr const char* tasks_extension = "io.modelcontextprotocol/tasks";
 constexpr const char* related_task_key = "io.modelcontextprotocol/related-task";
 constexpr int task_poll_ms = 2000;
 
-bool is_unfinished(const Json& job) {
-    return job.at("status") == "queued" || job.at("status") == "running";
-}
-
 std::string status_message(const Json& job) {
     std::string status = job.at("status");
     if (!job.contains("queue_position")) return status;
@@ -97,7 +93,7 @@ private:
             result_.at("isError") == true && !is_extension_ ? "failed" : "completed";
         if (job_.at("status") == "cancelled") status = "cancelled";
         return {{"taskId", job_.at("job_id")},
-                {"status", is_unfinished(job_) ? "working" : status},
+                {"status", has_ended(job_) ? status : "working"},
                 {"statusMessage", status_message(job_)},
                 {"createdAt", times.at("created")},
                 {"lastUpdatedAt", times.at("changed")},
@@ -106,7 +102,7 @@ private:
     }
 
     void created() {
-        if (is_extension_ && !is_unfinished(job_)) return exchange_->reply(std::move(result_));
+        if (is_extension_ && has_ended(job_)) return exchange_->reply(std::move(result_));
         Json made = task();
         made["status"] = "working";  // as every task begins
         if (!is_extension_) return exchange_->reply({{"task", std::move(made)}});
@@ -126,7 +122,7 @@ private:
     void acknowledge() { exchange_->reply(Json::object()); }
 
     void cancel() {
-        if (!is_extension_ && !is_unfinished(job_))
+        if (!is_extension_ && has_ended(job_))
             throw Refusal{"invalid_argument", "That task has ended already."};
         call("cancel_job", {{"job_id", job_.at("job_id")}},
              is_extension_ ? &TaskRequest::acknowledge : &TaskRequest::report);
@@ -135,7 +131,7 @@ private:
     void await_result() { look(default_wait_seconds, &TaskRequest::give_result); }
 
     void give_result() {
-        if (is_unfinished(job_)) return await_result();
+        if (!has_ended(job_)) return await_result();
         result_["_meta"][related_task_key] = {{"taskId", job_.at("job_id")}};
         exchange_->reply(std::move(result_));
     }

@@ -140,7 +140,7 @@ private:
         unfinished_ = job.at("job_id");
         if (job.value("waiting_for", "") == "spawnd")
             throw Refusal{"unavailable", job.value("hint", "")};
-        if (job.at("status") == "queued" || job.at("status") == "running")
+        if (!mcp::has_ended(job))
             return ask(mcp::Question::for_tool("get_job", {{"job_id", unfinished_}}));
         unfinished_.clear();
         drop_changes_to_skills(job.at("artifacts").get_ref<Json::array_t&>());

@@ -97,10 +97,10 @@ TEST_CASE_FIXTURE(Queue, "restored jobs keep their order and their slots, whatev
 
 TEST_CASE_FIXTURE(Queue, "a drain gives no slot, and the queue's limit holds meanwhile") {
     limits.queued_jobs = 2;
-    scheduler.set_draining(true);
+    scheduler.set_paused(true);
     CHECK(flood("1") == 2);
     CHECK(running.empty());
-    scheduler.set_draining(false);
+    scheduler.set_paused(false);
     CHECK(submit("1"));
     CHECK(running.size() == 3);
 }

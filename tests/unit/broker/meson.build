@@ -12,3 +12,14 @@ test(
     override_options: unit_options,
   ),
 )
+
+# Apart, since brokerd's handlers have the names of the methods that the others send.
+test(
+  'broker-jobs',
+  executable(
+    'test-broker-jobs',
+    'jobs_test.cpp',
+    dependencies: [doctest_dep, broker_dep],
+    override_options: unit_options,
+  ),
+)
