@@ -17,6 +17,8 @@
 namespace cordon::cli {
 namespace {
 
+constexpr Option host_option{"host", "ID", "that host's log, as the bucket has it"};
+
 std::int64_t parse_since(const std::string& text) {
     for (const char* format : {"%Y-%m-%dT%T%z", "%Y-%m-%dT%T", "%Y-%m-%d %T", "%Y-%m-%dT%R",
                                "%Y-%m-%d %R", "%Y-%m-%d"}) {
@@ -66,13 +68,14 @@ std::string line_of(const AuditRecord& record) {
 
 int verify(const Words& words) {
     const Arguments arguments = parse_arguments(
-        words, {.usage = "audit verify",
+        words, {.usage = "audit verify [--host ID]",
                 .description = "Checks each tenant's chain of audit records, and prints where it "
                                "ends. Exits with 1 if a\nrecord was changed or removed.",
-                .options = {json_option},
+                .options = {host_option, json_option},
                 .examples = {"cordon audit verify"}});
+    const VerifyAudit request{arguments.selector("host")};
     require_root("audit verify");
-    const AuditChains found = ask(connect_to_daemon(socket_path("collect")), VerifyAudit{});
+    const AuditChains found = ask(connect_to_daemon(socket_path("collect")), request);
 
     bool intact = true;
     Report chains = Report::array();
@@ -103,18 +106,21 @@ int audit_command(const Words& words) {
     if (!words.empty() && words.front() == "verify")
         return verify({words.begin() + 1, words.end()});
     const Arguments arguments = parse_arguments(
-        words, {.usage = "audit [--job ID] [--tenant NAME] [--workspace KEY] [--since TIME]",
-                .description = "Prints the audit log, the oldest record first. `cordon audit "
-                               "verify` checks it.",
-                .options = {{"job", "ID", "only the records of this job"},
-                            {"tenant", "NAME", "only those of this tenant"},
-                            {"workspace", "KEY", "only those of this workspace"},
-                            {"since", "TIME", "only from this time on; or an age, such as 2h"},
-                            {"json", nullptr, "print one JSON object for each record"}},
-                .examples = {"cordon audit --tenant finance --since 2d",
-                             "cordon audit --since 2026-03-01 --json", "cordon audit verify"}});
+        words,
+        {.usage = "audit [--job ID] [--tenant NAME] [--workspace KEY] [--since TIME] [--host ID]",
+         .description = "Prints the audit log, the oldest record first. `cordon audit "
+                        "verify` checks it.",
+         .options = {{"job", "ID", "only the records of this job"},
+                     {"tenant", "NAME", "only those of this tenant"},
+                     {"workspace", "KEY", "only those of this workspace"},
+                     {"since", "TIME", "only from this time on; or an age, such as 2h"},
+                     host_option,
+                     {"json", nullptr, "print one JSON object for each record"}},
+         .examples = {"cordon audit --tenant finance --since 2d",
+                      "cordon audit --since 2026-03-01 --json", "cordon audit verify"}});
     ReadAudit request{arguments.selector("tenant"), arguments.selector("job"),
                       arguments.selector("workspace")};
+    request.host = arguments.selector("host");
     if (const auto since = arguments.value("since")) request.since = parse_since(*since);
     require_root("audit");
 

@@ -42,3 +42,13 @@ executable(
   link_depends: inspector_program,
   build_by_default: false,
 )
+
+test(
+  'audit-shipping',
+  executable(
+    'test-audit-shipping',
+    'audit_shipping_test.cpp',
+    dependencies: [doctest_dep, collectd_dep],
+    override_options: unit_options,
+  ),
+)
