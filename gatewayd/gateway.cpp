@@ -10,7 +10,6 @@
 namespace cordon::gateway {
 namespace {
 
-constexpr const char* link_key_file = "/var/lib/cordon-gateway/link.key";
 constexpr Places disk_readers{.usual = 2, .most = 4};
 
 bool is_listed(std::string_view method, std::string_view methods) {
@@ -21,9 +20,7 @@ bool is_listed(std::string_view method, std::string_view methods) {
 
 // All that can be asked over HTTP.
 std::vector<Gateway::Route> Gateway::make_routes() {
-    const auto health = [](const Visit& visit) {
-        visit.http->respond(Response::json(200, R"({"status":"ok"})"));
-    };
+    const auto health = [this](const Visit& visit) { health_.serve(visit.http); };
     const auto metadata = [this](const Visit& visit) {
         visit.http->respond(Response::json(200, gatekeeper_.resource_metadata(visit.base_url)));
     };
@@ -66,7 +63,7 @@ Gateway::Gateway()
     : server_{[this](const TransactionPtr& http, Carrier carrier) {
           step(failing(http), [&] { serve(http, carrier); })();
       }},
-      link_key_{LinkKey::from_file(link_key_file)},
+      link_key_{LinkKey::of_this_host()},
       policy_{[this](const Policy& policy) { adopt(policy); }},
       gatekeeper_{*policy_},
       background_{disk_readers},
@@ -75,7 +72,7 @@ Gateway::Gateway()
       routes_{make_routes()} {}
 
 void Gateway::adopt(const Policy& policy) {
-    const LinkKey key = LinkKey::from_file(link_key_file);
+    const LinkKey key = LinkKey::of_this_host();
     server_.adopt(policy.gateway);
     link_key_ = key;
     post([this] { gatekeeper_.policy_changed(); });

@@ -3,6 +3,7 @@
 
 #include "common/live_policy.hpp"
 #include "gatewayd/files/uploads.hpp"
+#include "gatewayd/health.hpp"
 #include "gatewayd/http/server.hpp"
 #include "gatewayd/mcp/endpoint.hpp"
 
@@ -42,6 +43,7 @@ private:
     Callers callers_;
     McpEndpoint mcp_;
     Uploads uploads_;
+    Health health_;
     std::vector<Route> routes_;
 };
 

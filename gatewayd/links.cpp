@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sodium.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 #include <sstream>
@@ -10,6 +11,7 @@
 #include "common/error.hpp"
 #include "common/id.hpp"
 #include "common/io.hpp"
+#include "common/paths.hpp"
 
 namespace cordon::gateway {
 namespace {
@@ -34,6 +36,29 @@ void make_key_file(const std::string& path) {
     check(::rename(draft.c_str(), path.c_str()), "make", path);
 }
 
+LinkKey own_link_key(const std::string& path) try {
+    if (!std::filesystem::exists(path)) make_key_file(path);
+    return LinkKey{read_whole(open_path(path, O_RDONLY))};
+} catch (const std::exception& error) {
+    throw PolicyError{path, fmt::format("{}; it belongs to the user cordon-gateway, who makes a "
+                                        "new one if you remove it",
+                                        error.what())};
+}
+
+LinkKey shared_link_key(const std::string& path) try {
+    const Fd file = open_path(path, O_RDONLY | O_NONBLOCK);
+    struct stat status {};
+    check(::fstat(file.get(), &status), "examine", path);
+    if ((status.st_mode & S_IRWXO) != 0)
+        throw std::runtime_error{"it is open to every user, who could then forge links"};
+    return LinkKey{read_whole(file)};
+} catch (const std::exception& error) {
+    throw PolicyError{path, fmt::format("{}; make a new one with `openssl rand -hex 32 | sudo "
+                                        "install -m 640 -g cordon-gateway /dev/stdin {}`, and "
+                                        "give every host the same",
+                                        error.what(), path)};
+}
+
 [[noreturn]] void refuse_as_altered() {
     throw Refusal{"access_denied",
                   "This link is not valid. It may have been cut or changed; ask for a new one."};
@@ -46,21 +71,21 @@ std::int64_t seconds_since_1970() {
 }
 
 LinkKey::LinkKey(std::string_view text) {
+    if (constexpr std::string_view mark = "\xEF\xBB\xBF"; text.starts_with(mark))
+        text.remove_prefix(mark.size());
     std::size_t size = 0;
-    const int fault =
-        sodium_hex2bin(key_.data(), key_.size(), text.data(), text.size(), " \r\n", &size, nullptr);
+    const int fault = sodium_hex2bin(key_.data(), key_.size(), text.data(), text.size(), " \t\r\n",
+                                     &size, nullptr);
     if (fault != 0 || size != key_.size()) {
         throw std::invalid_argument{"it must hold 64 hexadecimal digits"};
     }
 }
 
-LinkKey LinkKey::from_file(const std::string& path) try {
-    if (!std::filesystem::exists(path)) make_key_file(path);
-    return LinkKey{read_whole(open_path(path, O_RDONLY))};
-} catch (const std::exception& error) {
-    throw PolicyError{path, fmt::format("{}; it belongs to the user cordon-gateway, who makes a "
-                                        "new one if you remove it",
-                                        error.what())};
+LinkKey LinkKey::of_this_host() {
+    const std::string shared = std::string{paths::policy} + "/link.key";
+    // A link that leads nowhere is a fault, and no reason to sign with another key.
+    const bool is_shared = std::filesystem::exists(std::filesystem::symlink_status(shared));
+    return is_shared ? shared_link_key(shared) : own_link_key("/var/lib/cordon-gateway/link.key");
 }
 
 std::string LinkKey::signature_of(std::string_view text) const {

@@ -25,8 +25,9 @@ class LinkKey {
 public:
     // 64 hexadecimal digits. Throws std::invalid_argument for anything else.
     explicit LinkKey(std::string_view text);
-    // Makes the file if there is none. Throws PolicyError.
-    static LinkKey from_file(const std::string& path);
+    // The one that an admin has put beside the policy, or else the gateway's own, which it makes if
+    // need be. Throws PolicyError.
+    static LinkKey of_this_host();
 
     // It needs no escaping in a URL.
     [[nodiscard]] std::string sign(const Grant& grant) const;

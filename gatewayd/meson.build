@@ -27,6 +27,7 @@ executable(
   'files/upload_page.cpp',
   'files/uploads.cpp',
   'gateway.cpp',
+  'health.cpp',
   'http/connection.cpp',
   'http/listeners.cpp',
   'http/server.cpp',

@@ -68,7 +68,9 @@ int drain_command(const Words& words) {
         words,
         {.usage = "drain",
          .description = "Lets the running jobs finish, and keeps the others queued until `cordon "
-                        "resume`, even\nthrough restarts. Returns once no job runs.",
+                        "resume`, even\nthrough restarts. Returns once no job runs. Meanwhile the "
+                        "gateway's /healthz "
+                        "fails.",
          .options = {{"timeout", "DURATION", "exit with 1 if jobs still run after this long"},
                      {"reason", "WORD", "name this drain, so that it can be ended alone"}},
          .examples = {"sudo cordon drain --timeout 5m"}});

@@ -106,6 +106,13 @@ Findings check_gateway() try {
                  "Install cordon-gateway, and run `sudo systemctl enable --now cordon-gatewayd`."}};
     }
     Findings findings = check_running_gateway(policy.gateway);
+    const std::string link_key = policy_directory() + "/link.key";
+    if (!policy.bucket.name.empty() && ::access(link_key.c_str(), F_OK) != 0) {
+        findings.push_back(
+            {"gateway", Health::warning, "its links work on this host alone, which has its own key",
+             "Run `openssl rand -hex 32 | sudo install -m 640 -g cordon-gateway /dev/stdin "
+             "/etc/cordon/link.key`, copy that file to every host, and reload the policy."});
+    }
     if (!policy.gateway.certificate.text.empty()) {
         findings.push_back(check_certificate(policy.gateway));
     }

@@ -297,3 +297,53 @@ def test_the_key_of_links_is_a_file_that_can_be_copied(gateway, http_stack, pers
     key_file.write_text(key.replace("\n", "\r\n"))
     http_stack.cordon("policy", "reload")
     assert gateway.request("GET", url).status == 200
+
+
+@pytest.fixture
+def share_link_key(http_stack):
+    """Writes /etc/cordon/link.key, and returns the result of the reload."""
+    path = http_stack.policy_dir / "link.key"
+
+    def share(text, mode=0o640):
+        path.write_text(text)
+        os.chown(path, 0, http_stack.id_of("group", "cordon-gateway"))
+        path.chmod(mode)
+        return http_stack.cordon("policy", "reload", check=False)
+
+    yield share
+    path.unlink(missing_ok=True)
+    http_stack.cordon("policy", "reload")
+
+
+def test_a_shared_key_of_links_replaces_the_hosts_own(gateway, http_stack, person, share_link_key):
+    key, signed_by_host = os.urandom(32).hex(), person.call("upload_link")["url"]
+    assert share_link_key(key + "\n").returncode == 0
+    assert gateway.request("GET", signed_by_host).status == 403
+    url = person.call("upload_link")["url"]
+    (http_stack.root / "var/lib/cordon-gateway/link.key").unlink()  # as on another host
+    assert share_link_key(f"\ufeff {key.upper()}\t\r\n").returncode == 0
+    assert gateway.request("GET", url).status == 200
+    share_link_key(os.urandom(32).hex())
+    assert gateway.request("GET", url).status == 403
+
+
+def test_a_shared_key_of_links_must_be_whole_and_private(gateway, person, share_link_key):
+    key, url = os.urandom(32).hex(), person.call("upload_link")["url"]
+    for text, mode, complaint in [(key, 0o644, "open to every user"), (key, 0o600, "denied"),
+                                  (key[2:], 0o640, "64 hex"), (key + "0", 0o640, "64 hex")]:
+        said = share_link_key(text, mode).stderr
+        assert complaint in said and "openssl rand" in said and key[2:] not in said
+        assert gateway.request("GET", url).status == 200
+
+
+@pytest.mark.slow
+def test_the_doctor_wants_a_shared_key_of_links_with_a_bucket(http_stack, open_dir):
+    def warns():
+        report = http_stack.cordon("doctor", check=False, env={"CORDON_POLICY_DIR": str(open_dir)})
+        return "/etc/cordon/link.key" in report.stdout
+
+    (open_dir / "defaults.toml").write_text(
+        '[bucket]\nendpoint = "http://127.0.0.1:9000"\nname = "cordon"\n')
+    assert warns()
+    (open_dir / "link.key").touch()
+    assert not warns()
