@@ -3,12 +3,13 @@
 import argparse
 import json
 import os
+import re
 import signal
 import sys
 from dataclasses import replace
 from pathlib import Path
 
-from . import commands, lineage, recipe
+from . import archive, commands, lineage, recipe
 from .host import ImageError, report
 from .lineage import Plan
 from .manifest import Manifest
@@ -24,6 +25,8 @@ _EXAMPLES = """examples:
   cordon image manifest team >team.json
   cordon image build ./team.json        build it again, with the same versions
   cordon image import rootfs.tar.gz --name team
+  cordon image export default -o default.tar
+  cordon image import default.tar --promote-as default      on another host
   cordon image promote 3f2a9c --as default
   cordon image rollback default
 """
@@ -33,6 +36,12 @@ def _name(text: str) -> str:
     if not recipe.is_name(text):
         raise argparse.ArgumentTypeError(f"a name has {recipe.NAME_RULE}")
     return text
+
+
+def _digest(text: str) -> str:
+    if not re.fullmatch(r"[0-9a-f]{64}", digest := text.strip().lower()):
+        raise argparse.ArgumentTypeError("give all 64 digits, as `cordon image export` prints them")
+    return digest
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -54,10 +63,13 @@ def _parser() -> argparse.ArgumentParser:
                        "a manifest (*.json) to rebuild")
     build.add_argument("--mirror", action="append", default=[], metavar="URL",
                        help="use this Debian mirror in place of the recipe's; may be repeated")
-    imported = command("import", "scan and test an image from a root file system tarball")
-    imported.add_argument("tarball", type=Path)
-    described = imported.add_mutually_exclusive_group(required=True)
-    described.add_argument("--name", type=_name, help="its name; it offers Python and bash")
+    imported = command("import", "scan and test an exported image, or a root file system tarball")
+    imported.add_argument("tarball", type=Path, metavar="FILE",
+                          help="- reads an exported image from a pipe")
+    described = imported.add_mutually_exclusive_group()
+    described.add_argument("--digest", type=_digest, help="what an exported image must have")
+    described.add_argument("--name", type=_name,
+                           help="a root file system's name; it offers Python and bash")
     described.add_argument("--recipe", help="take name, languages and preloads from this recipe")
     for admitting in (build, imported):
         admitting.add_argument("--promote", action="store_true", help="promote it if it passes")
@@ -70,6 +82,11 @@ def _parser() -> argparse.ArgumentParser:
     image_help = "a digest, six or more digits of one, or a name for its newest image"
     manifest = command("manifest", "print all that is needed to build an image again")
     manifest.add_argument("image", help=image_help)
+    export = command("export", "write an image to a file, for another host to import")
+    export.add_argument("image", help="the same as for promote, but a name that is promoted means "
+                        "the image in use")
+    export.add_argument("-o", "--output", type=Path, required=True, metavar="FILE",
+                        help="- for a pipe")
     promote = command("promote", "let new jobs use an image")
     promote.add_argument("image", help=image_help)
     promote.add_argument("--as", dest="name", type=_name, help="promote it under another name")
@@ -115,6 +132,8 @@ def _plan(store: Store, options: argparse.Namespace) -> Plan:
 
 
 def _import(store: Store, options: argparse.Namespace) -> Manifest:
+    if options.name is None and options.recipe is None:
+        return commands.import_exported(store, options.tarball, options.digest, options.rules)
     chosen = (recipe.Recipe(options.name) if options.recipe is None
               else recipe.load(_recipe_file(options.recipe)))
     if chosen.extends:
@@ -129,7 +148,8 @@ def _admit(store: Store, options: argparse.Namespace) -> Manifest:
         manifest = _import(store, options)
     if options.promote or options.promote_as:
         return commands.promote(store, manifest["digest"], options.promote_as)
-    report(f"no job uses it until: cordon image promote {manifest['digest'][:12]}")
+    if not store.entries_for(manifest["digest"]):
+        report(f"no job uses it until: cordon image promote {manifest['digest'][:12]}")
     return manifest
 
 
@@ -139,6 +159,8 @@ def _change(store: Store, options: argparse.Namespace) -> Manifest:
     match options.command:
         case "promote":
             return commands.promote(store, options.image, options.name)
+        case "export":
+            return commands.export(store, options.image, options.output)
         case "pack":
             return commands.pack(store, options.image, options.kernel)
         case "rollback":
@@ -168,7 +190,9 @@ def _run(options: argparse.Namespace) -> None:
         return
     if options.command != "ls":
         image = commands.summarize(store, _change(store, options))
-        print(json.dumps(image) if options.json else image["digest"])
+        is_piped = options.command == "export" and options.output == archive.PIPE
+        print(json.dumps(image) if options.json else image["digest"],
+              file=sys.stderr if is_piped else sys.stdout)
         return
     images = [commands.summarize(store, manifest) for manifest in store.manifests()]
     if options.json:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import bootstrap, microvm, policy
+from . import archive, bootstrap, microvm, policy
 from .finish import finish
 from .host import ImageError, report
 from .lineage import Plan
@@ -30,7 +30,7 @@ def summarize(store: Store, manifest: Manifest) -> Summary:
 
 def _admit(store: Store, recipe: Recipe, make_root: Callable[[Path], list[Recipe]],
            rules: Path) -> Manifest:
-    """The one way into the store. make_root returns the recipes that the tree is made of."""
+    """The way in for a new tree. make_root returns the recipes that the tree is made of."""
     with store.workspace() as workspace:
         root = workspace / "root"
         report(f"[1/5] making the root file system of '{recipe.name}'")
@@ -59,6 +59,29 @@ def import_tarball(store: Store, tarball: Path, recipe: Recipe, rules: Path) -> 
         bootstrap.from_tarball(tarball, root)
         return []
     return _admit(store, recipe, make_root, rules)
+
+
+def import_exported(store: Store, source: Path, digest: str | None, rules: Path) -> Manifest:
+    with store.workspace() as workspace:
+        root = workspace / "root"
+        report("[1/3] unpacking the image, and verifying its digest")
+        arrival = archive.read(source, digest, root)
+        if known := store.search(arrival.digest):
+            report("this host has the image already")
+            return known
+        report("[2/3] scanning for secrets and malware")
+        scan(root, rules)
+        report("[3/3] running the smoke tests")
+        smoke_test(root, arrival.recipe, [])
+        manifest = describe(root, arrival.recipe) | {"created_at": arrival.created_at}
+        store.add(root, manifest, [])
+    return manifest
+
+
+def export(store: Store, reference: str, target: Path) -> Manifest:
+    manifest = store.in_use_as(reference) or store.find(reference)
+    archive.write(store.root_of(manifest["digest"]).parent, target)
+    return manifest
 
 
 def pack(store: Store, reference: str, kernel_package: Path | None) -> Manifest:

@@ -120,7 +120,7 @@ _KEYS: dict[str, tuple[Check, str]] = {
 }
 
 
-def _checked(table: dict[str, Any], source: Path | str) -> Recipe:
+def checked(table: dict[str, Any], source: Path | str) -> Recipe:
     for key, value in table.items():
         if key not in _KEYS:
             raise ImageError(f"{source}: unknown key '{key}'; the keys are {', '.join(_KEYS)}")
@@ -140,7 +140,7 @@ def load(path: Path) -> Recipe:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise ImageError(f"{path} is not TOML in UTF-8: {error}") from error
-    recipe = _checked({"name": path.stem} | table, path)
+    recipe = checked({"name": path.stem} | table, path)
     if not recipe.extends:
         require_known_languages(recipe, path)
     elif "suite" in table:
@@ -157,4 +157,4 @@ def from_manifest(table: Any, source: str) -> Recipe:
     if not (isinstance(table, dict) and "name" in table and is_versions(table.get("versions"))):
         raise ImageError(f"{source}: a recipe in it lacks its name or its versions")
     keys = {key: value for key, value in table.items() if key != "versions"}
-    return replace(_checked(keys, source), versions=table["versions"])
+    return replace(checked(keys, source), versions=table["versions"])

@@ -232,3 +232,103 @@ def test_promotion_rollback_pinning_and_removal(stack, image, imported, tenant, 
     unused = imported(entry("etc/edition", "third")).stdout.strip()
     image("rm", unused)
     assert {i["digest"] for i in listed(image, name)} == {first, second}
+
+
+@pytest.fixture(scope="module")
+def exported(stack, small_tarball, tmp_path_factory):
+    """A small image from a store of its own: its archive and its manifest."""
+    home = tmp_path_factory.mktemp("exporter")
+    (home / "travelled.toml").write_text('preload = ["json"]\nfeatured = ["python"]')
+    there = {"env": {"CORDON_IMAGE_DIR": str(home / "images")}}
+    stack.cordon("image", "import", small_tarball, "--recipe", home / "travelled.toml", **there)
+    printed = stack.cordon("image", "export", "travelled", "-o", home / "a b.tar", **there).stdout
+    stored = home / "images/store" / printed.strip()
+    return home / "a b.tar", json.loads((stored / "manifest.json").read_text())
+
+
+@pytest.fixture
+def refused(image, tmp_path):
+    """Imports into an empty store, which must stay so. Returns what was said."""
+    def run(archive, *flags):
+        store = tmp_path / "images"
+        result = image("import", archive, *flags, check=False, env={"CORDON_IMAGE_DIR": str(store)})
+        assert result.returncode == 1 and "Traceback" not in result.stderr
+        assert not list(store.glob("*/*"))
+        return result.stderr
+    return run
+
+
+def forged(path, *entries, **claims):
+    """An archive with all that is looked at before the digest."""
+    manifest = {"digest": "0" * 64, "name": "forged", "created_at": "2026-01-01T00:00:00Z"}
+    with tarfile.open(path, "w") as archive:
+        for member, content in (entry("manifest.json", json.dumps(manifest | claims)),
+                                entry("root/etc/cordon-image.json", "{}"), *entries):
+            archive.addfile(member, content)
+    return path
+
+
+def test_an_exported_image_runs_elsewhere_under_its_digest(stack, image, exported, tenant, name):
+    archive, manifest = exported
+    digest = manifest["digest"]
+    result = image("import", archive, "--digest", digest.upper(), "--promote-as", name)
+    assert result.stdout == digest + "\n"
+    stored = stack.image_dir / "store" / digest
+    assert json.loads((stored / "manifest.json").read_text()) == manifest
+    original = archive.parent / "images/store" / digest
+    for path in "root/etc", "root/etc/hosts":
+        assert (stored / path).stat().st_mtime_ns == (original / path).stat().st_mtime_ns
+    assert tenant(f'image = "{digest}"').client().run("6 * 7")["value"] == "42"
+
+    before = (stored / "manifest.json").stat()
+    with subprocess.Popen(stack.command("cordon", "image", "export", name, "-o", "-"),
+                          env=stack.env, stdout=subprocess.PIPE) as sender:
+        again = image("import", "-", stdin=sender.stdout)
+    assert (sender.returncode, again.stdout) == (0, digest + "\n") and "already" in again.stderr
+    assert (stored / "manifest.json").stat().st_mtime_ns == before.st_mtime_ns
+
+
+def test_an_export_that_was_changed_or_cut_short_is_refused(exported, refused, tmp_path):
+    archive, manifest = exported
+    assert f"holds the image {manifest['digest']}" in refused(archive, "--digest", "1" * 64)
+    whole, damaged = archive.read_bytes(), tmp_path / "damaged.tar"
+    with tarfile.open(archive) as members:
+        last = [member for member in members if member.size > 1000][-1]
+    for content, complaint in [
+        (whole.replace(b"1 localhost cordon", b"2 localhost cordon"), "was changed"),
+        (whole[:last.offset], "was changed or cut short"),
+        (whole[:last.offset_data + 10], "cannot be unpacked"),
+    ]:
+        damaged.write_bytes(content)
+        assert complaint in refused(damaged, "--digest", manifest["digest"])
+
+
+@pytest.mark.parametrize("member, complaint", [
+    (entry("root/become-root", "x", mode=0o4755), "/become-root is -rwsr-xr-x"),
+    (entry("root/pipe", type=tarfile.FIFOTYPE), "/pipe is prw"),
+    (entry("root/proc", type=tarfile.SYMTYPE, linkname="etc"), "/proc is a link"),
+    (entry("manifest.json", type=tarfile.FIFOTYPE), "no valid manifest.json"),
+    (entry("manifest.json", "[]"), "give --name or --recipe"),
+    (entry("manifest.json", '{"digest": "../a"}'), "lacks its digest"),
+    (entry("root/" + "a/" * 1200 + "b"), "nested too deeply"),
+])
+def test_an_export_that_cordon_would_not_write_is_refused(refused, tmp_path, member, complaint):
+    assert complaint in refused(forged(tmp_path / "forged.tar", member))
+
+
+def test_an_export_leads_nowhere_outside_the_store(refused, tmp_path):
+    outside = tmp_path / "outside"
+    outside.mkdir()
+    (outside / "ours").write_text("ours")
+    link = entry("root/out", type=tarfile.SYMTYPE, linkname=str(outside))
+    for members in ([link, entry("root/out/planted", "x")],
+                    [entry("../../../../outside/planted", "x")],
+                    [link, entry("root/hard", type=tarfile.LNKTYPE, linkname="root/out/ours")]):
+        assert "cannot be unpacked" in refused(forged(tmp_path / "forged.tar", *members))
+        assert [(p.name, p.stat().st_nlink) for p in outside.iterdir()] == [("ours", 1)]
+
+
+def test_an_export_is_scanned_by_the_host_that_imports_it(exported, refused, tmp_path):
+    (tmp_path / "house.yar").write_text('rule house { strings: $a = "localhost cordon" '
+                                        'condition: $a }')
+    assert "/etc/hosts: YARA rule house" in refused(exported[0], "--rules", tmp_path)
