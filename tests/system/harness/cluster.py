@@ -27,6 +27,8 @@ def _environment_of(directory):
 class Cluster:
     """Has `hosts`, `s3`, `gateway`, which is HAProxy, and `hub`, the Stack that holds those two."""
 
+    hub_ip = "192.0.2.1"  # as in tools/lib/cluster.sh
+
     def __init__(self, hosts=2, bucket="minio", policy=None, packages=()):
         """`policy` and `packages` are as for a Stack."""
         self._command = [TOP / "tools/with-cluster", f"--hosts={hosts}", f"--bucket={bucket}",
