@@ -212,7 +212,7 @@ TEST_CASE("mistakes in [bucket] and [batch] are named") {
              {good + "[batch]\noptions = ['--wrap=id']", "--wrap would"},
              {good + "[batch]\noptions = ['--requ']", "--requeue would"}}) {
         const std::string error = error_of({{"defaults.toml", text}});
-        CHECK_MESSAGE(error.find(words) != std::string::npos, text, ": ", error);
+        CHECK_MESSAGE(error.find(words) != std::string::npos, error);
     }
     for (const char* text : {some_bucket, "[batch]"}) {
         const std::string error = error_of({{"tenants.d/a.toml", text}});
