@@ -81,10 +81,21 @@ void Server::serve_admin(Link& link) {
         store_.catch_up(owner, step(done, [this, owner, done] { remove_workspace(owner, done); }));
     });
     answer_later<ReadAudit, admin>(link, [this](const auto& asked, const auto& done) {
-        read_on_a_thread([asked](Database& log) { return read_audit(log, asked); }, done);
+        AuditCopy* copy = asked.host.empty() ? nullptr : &cluster().audit_copy();
+        read_on_a_thread(
+            [copy, asked](Database& log) {
+                return copy ? copy->read(asked) : read_audit(log, asked);
+            },
+            done);
     });
-    answer_later<VerifyAudit, admin>(
-        link, [this](const auto&, const auto& done) { read_on_a_thread(verify_audit, done); });
+    answer_later<VerifyAudit, admin>(link, [this](const auto& asked, const auto& done) {
+        AuditCopy* copy = asked.host.empty() ? nullptr : &cluster().audit_copy();
+        read_on_a_thread(
+            [copy, asked](Database& log) {
+                return copy ? copy->verify(asked.host) : verify_audit(log);
+            },
+            done);
+    });
     answer_later<VerifyDatabase, admin>(link, [this](const auto& asked, const auto& done) {
         const auto verify = [this, asked](Database& database) {
             return verify_database(database, store_.state, asked.thorough);
