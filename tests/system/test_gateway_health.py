@@ -5,7 +5,7 @@ import signal
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from harness import wait_until
+from harness import Gateway, Stack, wait_until
 
 WELL = 200, {"status": "ok"}
 UNREACHABLE = 503, {"status": "unreachable"}
@@ -53,3 +53,14 @@ def test_a_daemon_that_is_down_fails_it(gateway, http_stack):
     finally:
         http_stack.systemctl("start", *units)
     wait_until(lambda: health(gateway) == WELL)
+
+
+@pytest.mark.slow
+def test_an_outage_of_the_bucket_fails_it():
+    with Stack(http=True, bucket="minio") as stack:
+        gateway = Gateway(stack)
+        wait_until(lambda: health(gateway) == WELL)
+        stack.s3.kill()
+        wait_until(lambda: health(gateway) == (503, {"status": "cut_off"}))
+        stack.s3.start()
+        wait_until(lambda: health(gateway) == WELL)
