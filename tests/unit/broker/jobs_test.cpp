@@ -70,7 +70,7 @@ struct HostWithBucket {
     }
 
     JobId submit(const std::string& size = "") {
-        const JobId id = JobId::random();
+        JobId id = JobId::random();
         jobs.submit({.owner = owner, .id = id, .program = sealed_file("code"), .size = size}, 4,
                     [](const auto&) {});
         settle();
