@@ -26,6 +26,7 @@ from harness import Stack  # noqa: E402
 
 MIB = 1 << 20
 ROUNDS = 100
+ROOM_TO_FILL = 'limits = {output_files = 4096, wall_time = "10m"}'
 serial = itertools.count()
 
 
@@ -107,14 +108,18 @@ def copy(stack):
     print(f"2 GiB stored in {ours:.1f} s, and copied in {plain:.1f} s: {ours / plain:.2f}")
 
 
-def filled(stack, count):
-    """The files have 1,000 different contents at most, which spares the disk."""
-    client = stack.tenant('limits = {output_files = 4096, wall_time = "10m"}').client()
+def fill(client, count):
+    """The files have 1,000 different contents at most, which spares the disk. Returns an input."""
     for first in range(0, count, 4000):
         last = min(first + 4000, count)
         job = bash(client, f"for n in $(seq {first + 1} {last}); "
                            "do echo $((n % 1000)) > $n.txt; done")
-    return client, [job["artifacts"][0]["file_id"]]
+    return [job["artifacts"][0]["file_id"]]
+
+
+def filled(stack, count):
+    client = stack.tenant(ROOM_TO_FILL).client()
+    return client, fill(client, count)
 
 
 def many(stack):
