@@ -1,7 +1,7 @@
 project(
   'cordon',
   'cpp',
-  version: '0.3.0',
+  version: '0.4.0',
   meson_version: '>= 1.0',
   default_options: [
     'cpp_std=c++20',

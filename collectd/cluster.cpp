@@ -18,8 +18,10 @@ Cluster::Cluster(Store& store, Jobs& jobs, std::function<void()> outage_changed)
       shared_{*store.shared},
       batch_{store, jobs, [this] { others_.take_up(); }},
       others_{store, jobs, batch_},
-      heartbeat_{shared_, store.policy.bucket.host_timeout, [this] { return others_.agenda(); },
-                 std::move(outage_changed)},
+      heartbeat_{shared_,
+                 store.policy.bucket.host_timeout,
+                 {[this] { return others_.agenda(); }, std::move(outage_changed),
+                  [this] { survey_own_share(); }}},  // which finds the lost one's jobs
       cache_{store, jobs.steps()},
       move_{store},
       audit_reader_{store.database.path(), Database::Access::read},

@@ -12,6 +12,7 @@ namespace {
 const Party evicting{"/evicting"};
 constexpr std::chrono::seconds between_looks{1};
 constexpr std::chrono::minutes between_censuses{10};
+constexpr std::chrono::seconds after_a_vain_census{10};
 constexpr std::size_t evicted_at_once = 4096;
 
 }  // namespace
@@ -47,7 +48,7 @@ void Cache::tick() {
     };
     const std::uint64_t limit = store_.policy.bucket.cache;
     bytes_ += store_.shared->contents.take_growth();
-    if (bytes_ <= limit && Clock::now() < next_census_) return again(Done{});
+    if (Clock::now() < (bytes_ > limit ? next_try_ : next_census_)) return again(Done{});
     next_census_ = Clock::now() + between_censuses;
     store_.background.run(
         evicting, [this, limit] { return take_census(store_, limit); },
@@ -66,6 +67,8 @@ void Cache::evict(const Census& census, const Then<>& done) {
         bytes_ -= std::min(bytes_, blob.size);
         gone.push_back(blob.path);
     }
+    if (gone.empty() && bytes_ > store_.policy.bucket.cache)
+        next_try_ = Clock::now() + after_a_vain_census;
     if (gone.empty()) return done(Done{});
     const auto note = [gone, &state = store_.state](Database& database) {
         for (const std::string& path : gone) {

@@ -28,6 +28,7 @@ private:
     const SessionSteps& steps_;
     std::uint64_t bytes_ = 0;
     Clock::time_point next_census_ = Clock::now();
+    Clock::time_point next_try_ = Clock::now();  // while it is over its bound
     Source timer_;
 };
 

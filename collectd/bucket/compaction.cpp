@@ -48,6 +48,7 @@ private:
 
     void write_snapshot() {
         snapshot_.position = before_.position();
+        snapshot_.entry = before_.last_entry;
         snapshot_.segment = before_.segment;
         Document part;
         std::size_t size = 0;

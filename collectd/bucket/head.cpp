@@ -32,10 +32,12 @@ std::string Head::write() const {
                                {"snapshot_parts", snapshot.parts},
                                {"snapshot_bytes", snapshot.bytes},
                                {"snapshot_position", snapshot.position},
+                               {"snapshot_entry", snapshot.entry},
                                {"snapshot_segment", snapshot.segment},
                                {"log_bytes", log_bytes},
                                {"changed_at", changed_at},
-                               {"segment", segment}},
+                               {"segment", segment},
+                               {"last_entry", last_entry}},
                     .entries = entries}
         .write();
 }
@@ -45,11 +47,13 @@ Head Head::read(std::string_view bytes) {
     return {{head.text("tenant"), head.text("workspace")},
             head.text("lineage"),
             {head.text("snapshot"), head.number("snapshot_parts"), head.number("snapshot_bytes"),
-             head.number("snapshot_position"), head.number("snapshot_segment")},
+             head.number("snapshot_position"), head.text("snapshot_entry"),
+             head.number("snapshot_segment")},
             head.number("log_bytes"),
             head.number("changed_at"),
             head.number("segment"),
-            std::move(head.entries)};
+            std::move(head.entries),
+            head.text("last_entry")};
 }
 
 }  // namespace cordon::collect

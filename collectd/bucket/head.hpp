@@ -14,6 +14,7 @@ struct Snapshot {
     std::int64_t parts = 0;
     std::int64_t bytes = 0;
     std::int64_t position = 0;  // the last entry that it includes
+    std::string entry;          // its id
     std::int64_t segment = 1;   // where to look for the next
 };
 
@@ -25,6 +26,7 @@ struct Head {
     std::int64_t changed_at = 0;  // when the first of them was made; 0 if there is none
     std::int64_t segment = 1;     // the number of the first of these:
     std::vector<std::string> entries;
+    std::string last_entry;  // its id; each names the one before it
 
     [[nodiscard]] std::int64_t position() const { return segment + std::ssize(entries) - 1; }
     [[nodiscard]] bool is_full() const;

@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #include "collectd/failure.hpp"
-#include "common/error_kinds.hpp"
 #include "common/log.hpp"
 
 namespace cordon::collect {
@@ -11,33 +10,20 @@ namespace {
 
 const std::string hosts_prefix = "hosts/";
 const Party beating{"/beating"};
-const Party burying{"/burying"};
 constexpr int beats_in_a_timeout = 6;
 constexpr int timeouts_remembered = 3;
 constexpr std::chrono::milliseconds pause_in_an_outage{250};
 
-std::string heartbeat_of(const std::vector<Owner>& busy) {
+std::string own_heartbeat() {
     utsname system{};
     ::uname(&system);
-    Document document{{{"name", &system.nodename[0]}, {"version", paths::version}}};
-    for (const Owner& owner : busy)
-        document.records.push_back({"workspace", owner.workspace, Cells{{"tenant", owner.tenant}}});
-    return document.write();
-}
-
-Document read_heartbeat(Bucket& bucket, const std::string& host) {
-    const Bucket::Object object = bucket.get(hosts_prefix + host);
-    return object.state == Fetched::State::found ? Document::read(object.text) : Document{};
+    return Document{{{"name", &system.nodename[0]}, {"version", paths::version}}}.write();
 }
 
 }  // namespace
 
-Heartbeat::Heartbeat(SharedStore& shared, Duration timeout, std::function<Agenda()> agenda,
-                     std::function<void()> outage_changed)
-    : shared_{shared},
-      timeout_{timeout},
-      agenda_{std::move(agenda)},
-      outage_changed_{std::move(outage_changed)} {
+Heartbeat::Heartbeat(SharedStore& shared, Duration timeout, Hooks hooks)
+    : shared_{shared}, timeout_{timeout}, hooks_{std::move(hooks)} {
     hurry();
 }
 
@@ -49,13 +35,14 @@ void Heartbeat::hurry() {
 void Heartbeat::beat() {
     is_beating_ = true;
     Agenda agenda{.after = [](const Hosts&) {}};
-    try_to("list the unfinished jobs", [&] { agenda = agenda_(); });
-    const auto exchange = [&shared = shared_, busy = agenda.busy] {
+    try_to("list the unfinished jobs", [&] { agenda = hooks_.agenda(); });
+    const auto exchange = [&shared = shared_] {
         shared.membership.join();
-        shared.bucket.put(hosts_prefix + shared.membership.host(), heartbeat_of(busy));
+        shared.bucket.put(hosts_prefix + shared.membership.host(), own_heartbeat());
         Etags etags;
         shared.bucket.list(hosts_prefix, [&](const ListedObject& object) {
-            etags[object.key.substr(hosts_prefix.size())] = object.etag;
+            const std::string host = object.key.substr(hosts_prefix.size());
+            if (Id<Heartbeat>::parse(host)) etags[host] = object.etag;
         });
         return etags;
     };
@@ -79,7 +66,7 @@ void Heartbeat::note_outage(const std::exception_ptr& error) {
     if ((before != nullptr) == (error != nullptr)) return;
     error ? log::alarm("cannot use the bucket, so nothing is served: " + message_of(error))
           : log::warning("the bucket can be used again");
-    outage_changed_();
+    hooks_.outage_changed();
 }
 
 void Heartbeat::take_stock(const Etags& etags, const Agenda& agenda, Clock::time_point began) {
@@ -94,39 +81,19 @@ void Heartbeat::take_stock(const Etags& etags, const Agenda& agenda, Clock::time
                began - entry.second.since > timeouts_remembered * timeout_;
     });
     Hosts lost;
+    bool has_lost_one = false;
     for (auto& [host, sighting] : sightings_) {
-        sighting.is_lost = began - sighting.since >= timeout_;
-        if (!sighting.is_lost) continue;
+        if (began - sighting.since < timeout_) continue;
         lost.insert(host);
-        if (etags.contains(host)) bury(host);
-    }
-    agenda.after(lost);
-}
-
-// Once this host knows of its jobs, the next beats deal with them.
-void Heartbeat::bury(const std::string& host) {
-    if (!burying_.insert(host).second) return;
-    const Then<> done = [this, host](const Result<Done>& buried) {
-        burying_.erase(host);
-        log_failure("give up a silent host", buried.error());
-    };
-    const auto remove = [this, host, done](const Result<Done>& synced) {
-        if (is_a<BucketFault>(synced.error())) return done(synced);
+        if (std::exchange(sighting.is_lost, true) || sighting.etag.empty()) continue;
+        has_lost_one = true;
+        log::warning("the host " + host + " has fallen silent, and is given up");
         shared_.background.run(
-            burying, [this, host] { shared_.bucket.remove(hosts_prefix + host); }, done);
-    };
-    const auto catch_up = [this, host, remove](const Document& last) {
-        log::warning(fmt::format("the host {} ({}) has fallen silent, and is given up", host,
-                                 last.text("name")));
-        std::vector<Owner> busy;
-        busy.reserve(last.records.size());
-        for (const Record& record : last.records)
-            busy.push_back({Document{record.cells.value()}.text("tenant"), record.key});
-        shared_.replication.sync_each(std::move(busy), remove);
-    };
-    shared_.background.run(
-        burying, [this, host] { return read_heartbeat(shared_.bucket, host); },
-        step(done, catch_up));
+            beating, [&bucket = shared_.bucket, key = hosts_prefix + host] { bucket.remove(key); },
+            only_log("remove a silent host's heartbeat"));
+    }
+    if (has_lost_one) hooks_.host_lost();
+    agenda.after(lost);
 }
 
 Heartbeat::Hosts Heartbeat::hosts() const {
@@ -147,9 +114,11 @@ Share Heartbeat::share() const {
 std::vector<HostReport> describe_hosts(Bucket& bucket) {
     std::vector<HostReport> hosts;
     bucket.list(hosts_prefix, [&](const ListedObject& object) {
-        const std::string host = object.key.substr(hosts_prefix.size());
-        const Document last = read_heartbeat(bucket, host);
-        hosts.push_back({host, last.text("name"), last.text("version")});
+        const Bucket::Object heartbeat = bucket.get(object.key);
+        if (heartbeat.state != Fetched::State::found) return;
+        const Document last = Document::read(heartbeat.text);
+        hosts.push_back(
+            {object.key.substr(hosts_prefix.size()), last.text("name"), last.text("version")});
     });
     return hosts;
 }

@@ -13,14 +13,17 @@ public:
     using Hosts = std::set<std::string>;
     // Taken before each beat.
     struct Agenda {
-        std::vector<Owner> busy;  // where this host has unfinished jobs, for those who outlive it
-        Hosts expected;           // those that hold jobs, whether or not they have an object
+        Hosts expected;  // those that hold jobs, whether or not they have an object
         std::function<void(const Hosts& lost)> after;
     };
 
-    // `outage_changed` is called when the replication's has.
-    Heartbeat(SharedStore& shared, Duration timeout, std::function<Agenda()> agenda,
-              std::function<void()> outage_changed);
+    struct Hooks {
+        std::function<Agenda()> agenda;
+        std::function<void()> outage_changed;  // the replication's
+        std::function<void()> host_lost;
+    };
+
+    Heartbeat(SharedStore& shared, Duration timeout, Hooks hooks);
 
     // After a fault, to find out whether there is an outage.
     void hurry();
@@ -39,14 +42,11 @@ private:
     void beat();
     void take_stock(const Etags& etags, const Agenda& agenda, Clock::time_point began);
     void note_outage(const std::exception_ptr& error);
-    void bury(const std::string& host);
 
     SharedStore& shared_;
     Duration timeout_;
-    std::function<Agenda()> agenda_;
-    std::function<void()> outage_changed_;
+    Hooks hooks_;
     std::map<std::string, Sighting> sightings_;
-    Hosts burying_;
     bool is_beating_ = false;
     Source timer_;
 };

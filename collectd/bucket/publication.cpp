@@ -55,7 +55,7 @@ Rehearsal rehearse(const Replica& replica, Committer::Group& commits,
     Rehearsal found;
     replica.backing().commits.rehearse([&](Database& database) {
         found = {};
-        records::forget_touched(database);
+        records::begin_noting(database);
         for (Committer::Commit& commit : commits)
             commit.error = database.attempt_part([&] { commit.changes(database); });
         for (const BlobObject& object : sent) object.record(database);

@@ -57,9 +57,11 @@ void apply_own(Database& database, const Record& record) {
 void install_triggers(Database& database) {
     database.script(
         "CREATE TEMP TABLE touched (tenant, workspace, kind, key);"
-        "CREATE TEMP TRIGGER audit_touched AFTER INSERT ON audit BEGIN "
+        "CREATE TEMP TRIGGER audit_touched AFTER INSERT ON audit "
+        "WHEN EXISTS (SELECT 1 FROM touched) BEGIN "
         "INSERT INTO touched VALUES (NULL, NULL, 'audit', new.serial); END;"
-        "CREATE TEMP TRIGGER stamp_touched AFTER UPDATE OF modified ON blobs BEGIN "
+        "CREATE TEMP TRIGGER stamp_touched AFTER UPDATE OF modified ON blobs "
+        "WHEN EXISTS (SELECT 1 FROM touched) BEGIN "
         "INSERT INTO touched VALUES (NULL, NULL, 'stamp', new.path); END");
     int number = 0;
     for (const auto& [table, select] : touches()) {
@@ -75,6 +77,12 @@ void install_triggers(Database& database) {
 
 void forget_touched(Database& database) {
     database.run("DELETE FROM touched");
+}
+
+// Without this row, the commits that are this host's own affair leave none either.
+void begin_noting(Database& database) {
+    forget_touched(database);
+    database.run("INSERT INTO touched DEFAULT VALUES");
 }
 
 std::vector<std::string> touched_keys(Database& database, const Owner& owner,

@@ -14,6 +14,7 @@ void install_triggers(Database& database);
 
 // The rest is for a transaction or a rehearsal.
 void forget_touched(Database& database);
+void begin_noting(Database& database);
 // The keys of that kind that have been touched since then.
 std::vector<std::string> touched_keys(Database& database, const Owner& owner,
                                       std::string_view kind);

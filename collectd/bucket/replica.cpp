@@ -13,7 +13,8 @@ constexpr int readings_of_a_log = 4;
 Replica::Replica(const Backing& backing, const Owner& owner)
     : backing_{backing}, owner_{owner.tenant, owner.workspace}, keys_{backing.bucket, owner} {}
 
-void Replica::refuse(const std::string& condition) const {
+void Replica::refuse(const std::string& condition) {
+    head_.reset();
     backing_.commits.transact([this](Database& database) {
         database.run("UPDATE replicas SET is_broken = 1 WHERE alias = ?", keys_.alias());
     });
@@ -25,13 +26,23 @@ void Replica::refuse(const std::string& condition) const {
 
 bool Replica::catch_up() try {
     backing_.membership.join();
+    return read_log();
+} catch (const Undecipherable& error) {
+    refuse(error.what());
+} catch (const BucketDamage& error) {
+    refuse(error.what());
+}
+
+bool Replica::read_log() {
     if (!head_) {
         etag_.clear();
         backing_.commits.rehearse([this](Database& database) {
             Rows row = database.query(
-                "SELECT lineage, position, segment FROM replicas WHERE alias = ?", keys_.alias());
-            progress_ =
-                row.next() ? Progress{row.text(0), row.number(1), row.number(2)} : Progress{};
+                "SELECT lineage, position, segment, entry FROM replicas WHERE alias = ?",
+                keys_.alias());
+            progress_ = row.next()
+                            ? Progress{row.text(0), row.number(1), row.number(2), row.text(3)}
+                            : Progress{};
         });
     }
     const std::int64_t before = progress_.position;
@@ -41,23 +52,23 @@ bool Replica::catch_up() try {
         head_.reset();
         etag_.clear();
         if (object.state == Fetched::State::missing) {
-            if (!progress_.lineage.empty()) refuse(keys_.head() + " is missing from the bucket");
+            if (!progress_.lineage.empty())
+                throw BucketDamage{keys_.head() + " is missing from the bucket"};
             head_ = {.owner = owner_, .lineage = random_id_text()};
             return false;
         }
         if (follow(Head::read(object.text), object.etag)) return progress_.position != before;
     }
-    refuse("a part of its log, in data/" + keys_.alias() + ", is missing from the bucket");
-} catch (const Undecipherable& error) {
-    head_.reset();
-    refuse(error.what());
+    throw BucketDamage{"a part of its log, in data/" + keys_.alias() +
+                       ", is missing from the bucket"};
 }
 
 // False if an object is missing.
 bool Replica::follow(const Head& head, const std::string& etag) {
     const bool is_new = progress_.lineage.empty();
     if (!is_new && (head.lineage != progress_.lineage || head.position() < progress_.position))
-        refuse(keys_.head() + " is older than one that this host has seen");
+        throw BucketDamage{keys_.head() + " is older than one that this host has seen"};
+    if (head.position() == progress_.position) require_continuation(head.last_entry);
     const std::int64_t before = progress_.position;
     // Even at position 0: a store that was moved in begins with a snapshot.
     if (is_new && head.snapshot.parts > 0 && !load_snapshot(head)) return false;
@@ -77,15 +88,25 @@ bool Replica::follow(const Head& head, const std::string& etag) {
     return true;
 }
 
+void Replica::require_continuation(const std::string& previous) const {
+    if (previous != progress_.entry)
+        throw BucketDamage{keys_.head() +
+                           " has another history than the one that this host has seen"};
+}
+
 // `etag` is empty for a full segment.
 void Replica::apply(const Head& head, std::int64_t first, const std::vector<std::string>& entries,
                     const std::string& etag) {
     const std::int64_t last = first + std::ssize(entries) - 1;
-    const Progress reached{head.lineage, last, etag.empty() ? last + 1 : first};
+    Progress reached{head.lineage, last, etag.empty() ? last + 1 : first, progress_.entry};
     std::vector<Document> fresh;
     for (std::int64_t number = progress_.position + 1; number <= last; ++number) {
         fresh.push_back(Document::read(entries.at(static_cast<std::size_t>(number - first))));
         if (number == awaited_.number) awaited_.id = fresh.back().text("id");
+    }
+    if (!fresh.empty()) {
+        require_continuation(fresh.front().text("previous"));
+        reached.entry = fresh.back().text("id");
     }
     backing_.commits.transact([&](Database& database) {
         for (const Document& entry : fresh) {
@@ -118,7 +139,7 @@ bool Replica::load_snapshot(const Head& head) {
         for (const Record& record : part.records) stale.erase({record.kind, record.key});
         backing_.commits.transact([&](Database& database) { store(database, part.records); });
     }
-    const Progress reached{head.lineage, snapshot.position, snapshot.segment};
+    const Progress reached{head.lineage, snapshot.position, snapshot.segment, snapshot.entry};
     backing_.commits.transact([&](Database& database) {
         for (const auto& [kind, key] : stale) store(database, {{kind, key}});
         note(database, head, reached, "");
@@ -129,9 +150,9 @@ bool Replica::load_snapshot(const Head& head) {
 
 void Replica::note(Database& database, const Head& head, const Progress& progress,
                    const std::string& etag) const {
-    database.run("REPLACE INTO replicas VALUES (?, ?, ?, ?, ?, ?, ?, ?, 0)", owner_.tenant,
+    database.run("REPLACE INTO replicas VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 0)", owner_.tenant,
                  owner_.workspace, keys_.alias(), progress.lineage, progress.position,
-                 progress.segment, etag, head.due_at());
+                 progress.entry, progress.segment, etag, head.due_at());
     records::forget_touched(database);
 }
 
@@ -153,8 +174,11 @@ bool Replica::append(std::vector<Record> records) {
         next.entries.clear();
     }
     const std::string id = random_id_text();
-    next.entries.push_back(
-        Document{{{"id", id}, {"host", backing_.membership.host()}}, std::move(records)}.write());
+    next.entries.push_back(Document{{{"id", id},
+                                     {"previous", std::exchange(next.last_entry, id)},
+                                     {"host", backing_.membership.host()}},
+                                    std::move(records)}
+                               .write());
     next.log_bytes += std::ssize(next.entries.back());
     if (next.changed_at == 0) next.changed_at = now();
 

@@ -44,6 +44,7 @@ private:
         std::string lineage;
         std::int64_t position = 0;
         std::int64_t segment = 1;
+        std::string entry;
     };
 
     bool replace_head(const Head& head);
@@ -53,7 +54,9 @@ private:
     bool load_snapshot(const Head& head);
     void note(Database& database, const Head& head, const Progress& progress,
               const std::string& etag) const;
-    [[noreturn]] void refuse(const std::string& condition) const;
+    bool read_log();
+    void require_continuation(const std::string& previous) const;
+    [[noreturn]] void refuse(const std::string& condition);
 
     const Backing& backing_;
     Owner owner_;

@@ -16,16 +16,16 @@ Changed changed_heads(SharedStore& shared, Share share) {
     Changed changed;
     shared.bucket.list(heads_prefix, [&](const ListedObject& head) {
         const std::string alias = head.key.substr(heads_prefix.size());
-        if (static_cast<std::size_t>(number_in(alias.substr(0, 8))) % share.hosts != share.number)
-            return;
-        Rows known =
-            database.query("SELECT tenant, workspace, etag FROM replicas WHERE alias = ?", alias);
+        Rows known = database.query(
+            "SELECT tenant, workspace, etag != ? OR is_broken FROM replicas WHERE alias = ?",
+            head.etag, alias);
         if (known.next()) {
-            if (known.text(2) != head.etag)
-                changed.owners.push_back({known.text(0), known.text(1)});
+            if (known.number(2) != 0) changed.owners.push_back({known.text(0), known.text(1)});
             return;
         }
         known.stop();
+        if (static_cast<std::size_t>(number_in(alias.substr(0, 8))) % share.hosts != share.number)
+            return;
         try {
             changed.owners.push_back(Head::read(shared.bucket.get(head.key).text).owner);
         } catch (const BucketFault&) {

@@ -11,6 +11,7 @@ struct Share {
     std::size_t hosts = 1;
 };
 
+// Those of the share, and all that this host knows already.
 // Costs one request for each thousand workspaces, and a few for each that has changed. One that is
 // damaged is the error, but keeps no other from catching up.
 void survey(SharedStore& shared, Share share, const Then<>& done);

@@ -3,12 +3,14 @@
 
 #include <algorithm>
 
+#include "collectd/bucket/bucket.hpp"
 #include "collectd/jobs/batch_queue.hpp"
 #include "collectd/jobs/holding.hpp"
 #include "collectd/jobs/inputs.hpp"
 #include "collectd/jobs/jobs.hpp"
 #include "collectd/sessions/staged_step.hpp"
 #include "collectd/store/soundness.hpp"
+#include "common/error_kinds.hpp"
 
 namespace cordon::collect {
 namespace {
@@ -91,6 +93,7 @@ JobPtr Jobs::accept(CreateJob& request, const std::string& follows) {
         submission.follows = follows;
         submission.audit.front().with("session", session.id());
     }
+    disowned_.erase(request.id);
     auto job = std::make_shared<Job>(std::move(submission), store_.blobs);
     job->unstored_program = std::make_shared<Fd>(std::move(request.program));
     return job;
@@ -129,7 +132,13 @@ void Jobs::enqueue(const JobPtr& job, const Then<>& done) {
         holding::require_session_free(database, *job);
         JobTable::enqueue(database, *job, *program);
     };
-    store_.commits.commit(job->owner, write, done);
+    store_.commits.commit(job->owner, write, [this, job, done](const Result<Done>& stored) {
+        if (is_a<BucketFault>(stored.error())) {
+            job->may_have_row = true;
+            if (!live_.contains(job->record.id)) disowned_.insert(job->record.id);
+        }
+        done(stored);
+    });
 }
 
 // A queued job that cannot be stored ends.

@@ -51,7 +51,7 @@ void BatchQueue::look(const Then<>& done) {
     std::set<JobId> ended = in_slurm_;
     for (StoredJob& job : holding::unfinished(store_.database)) {
         ended.erase(job.record.id);
-        if (job.host == store_.host && waits_for_slurm(job)) {
+        if (job.host == store_.host && waits_for_slurm(job) && !jobs_.is_disowned(job.record.id)) {
             in_slurm_.insert(job.record.id);
             held.push_back(std::move(job));
             continue;

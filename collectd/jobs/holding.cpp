@@ -6,6 +6,7 @@
 
 #include "collectd/jobs/job_details.hpp"
 #include "collectd/jobs/job_table.hpp"
+#include "collectd/sessions/session_table.hpp"
 
 namespace cordon::collect::holding {
 namespace {
@@ -26,9 +27,9 @@ StoredJob stored_at(const Rows& row) {
     job.host = row.text(8);
     job.batch = row.text(9);
     job.is_cancelled = row.number(10) != 0;
-    job.is_queued = !row.is_null(11);
+    // One whose plan cannot be read is closed as interrupted.
+    job.is_queued = !row.is_null(11) && !attempt([&] { job.plan = read_plan(row.text(11)); });
     job.record.outcome.status = job.is_queued ? JobStatus::queued : JobStatus::running;
-    if (job.is_queued) job.plan = read_plan(row.text(11));
     job.program_size = row.size(12);
     return job;
 }
@@ -86,6 +87,25 @@ void require_session_free(Database& database, const Submission& job) {
         throw Refusal{"busy",
                       "Another request changed this session at the same moment, so this step did "
                       "not run. Send it again."};
+    }
+}
+
+void require_startable(Database& database, const Submission& job, const std::string& staged_after,
+                       bool was_tried) {
+    if (job.host.empty()) return;
+    const JobId& id = job.record.id;
+    if (const auto row = find(database, id); row && !row->is_queued && !was_tried)
+        throw HeldElsewhere{};
+    if (!job.record.step) return;
+    const StepRecord& step = *job.record.step;
+    const std::string last = session_table::last_job_of(database, {job.owner, step.session});
+    const auto comes_first = [&](const StoredJob& other) {
+        return other.record.id != id &&
+               (!other.is_queued || other.record.step->number < step.number);
+    };
+    if ((last != staged_after && last != id.str()) ||
+        std::ranges::any_of(unfinished_steps(database, job.owner, step.session), comes_first)) {
+        throw HeldElsewhere{};
     }
 }
 

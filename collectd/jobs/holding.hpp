@@ -33,6 +33,11 @@ std::optional<StoredJob> find(Database& database, const JobId& id);
 void require_held(Database& database, const Submission& job, bool had_row);
 // Before a job gets its row. Throws Refusal `busy` if another host has got into its session.
 void require_session_free(Database& database, const Submission& job);
+// Before a start, with a bucket. Throws HeldElsewhere unless the job is queued and, if it is a
+// step, is the next of a session that is as it was staged. `was_tried` if this process has started
+// it before, to no known effect.
+void require_startable(Database& database, const Submission& job, const std::string& staged_after,
+                       bool was_tried);
 // For a job that nothing on this host waits for or runs. Does nothing if the row is not as `job`
 // was read any more.
 void end(Database& database, const StoredJob& job, Outcome outcome, const TenantPolicy& policy);

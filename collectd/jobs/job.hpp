@@ -33,6 +33,8 @@ struct Job : Submission {
     std::shared_ptr<const Fd> unstored_program;
     std::optional<Fd> stored_program;  // once read, since a start that seemed to fail may remove it
     Source store_soon;
+    bool may_have_row = false;  // though storing it failed
+    bool start_was_tried = false;
     bool session_has_ended = false;
     Clock::time_point created = Clock::now();
     WantedOutputs wanted;

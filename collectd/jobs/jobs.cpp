@@ -70,6 +70,11 @@ void Jobs::stop(const JobId& id) {
     if (found->second->state != State::ending) notices_.kill(id);
 }
 
+void Jobs::put_back(const JobId& id) {
+    if (const JobPtr job = live_.at(id); job->state == State::queued && !job->unstored_program)
+        conclude(job, nullptr);
+}
+
 bool Jobs::stop_all_of(const Owner& owner) {
     std::set<JobId> ids;
     for (const auto& [id, job] : live_) {
@@ -88,10 +93,14 @@ void Jobs::begin(BeginJob request, std::unique_ptr<StagingDirectory> staging, co
     if (!job || job->state != State::queued || job->record.size != request.size)
         throw Refusal{"not_found", "the job is no longer queued"};
     const auto program = std::make_shared<Fd>();
+    std::string staged_after;
     const auto error = attempt([&] {
         if (!job->unstored_program && !job->stored_program)
             job->stored_program = store_.jobs.program_of(*job);
         *program = duplicate(job->unstored_program ? *job->unstored_program : *job->stored_program);
+        // Before the staging: a thread may apply another host's step at any moment.
+        if (const auto& step = job->record.step)
+            staged_after = session_table::last_job_of(store_.database, {job->owner, step->session});
         job->run = prepare_run(*job, request, std::move(staging));
     });
     if (error) {
@@ -108,10 +117,12 @@ void Jobs::begin(BeginJob request, std::unique_ptr<StagingDirectory> staging, co
         if (job->state == State::starting) job->state = State::running;
         done(JobProgram{std::move(*program), job->plan.timeout_ms});
     };
-    const auto start = [job, image = std::move(request.image),
-                        had_row = !job->unstored_program](Database& database) {
+    const auto start = [job, image = std::move(request.image), had_row = !job->unstored_program,
+                        staged_after,
+                        was_tried = std::exchange(job->start_was_tried, true)](Database& database) {
         holding::require_held(database, *job, had_row);
         holding::require_session_free(database, *job);
+        holding::require_startable(database, *job, staged_after, was_tried);
         JobTable::start(database, *job, image);
         if (job->run->step) session_table::begin_step(database, job->run->step->beginning());
     };
@@ -214,6 +225,7 @@ void Jobs::collect(const JobPtr& job, EndJob request, const Then<>& done) {
 
 // What is announced is what is stored, so that it is also what GetJob says ever after.
 void Jobs::conclude(const JobPtr& job, const std::exception_ptr& unstored) {
+    if (job->unstored_program && job->may_have_row && unstored) disowned_.insert(job->record.id);
     if (!is_a<Refusal>(unstored)) log_failure("store a job", unstored);
     job->state = State::ending;
     job->input_blobs.clear();
@@ -277,7 +289,7 @@ void Jobs::close_interrupted(const Then<bool>& done) {
     std::vector<StoredJob> interrupted = holding::unfinished(store_.database);
     std::erase_if(interrupted, [this](const StoredJob& job) {
         return live_.contains(job.record.id) || job.host != store_.host ||
-               (store_.shared && job.is_queued);
+               (store_.shared && job.is_queued && !is_disowned(job.record.id));
     });
     if (interrupted.empty()) return done(false);
     const Then<> closed = after_all(interrupted.size(), step(done, [this, done] {
@@ -285,7 +297,8 @@ void Jobs::close_interrupted(const Then<bool>& done) {
                                         done(true);
                                     }));
     for (const StoredJob& job : interrupted) {
-        end_stored(store_, job, interruption(), step(closed, [job, closed] {
+        end_stored(store_, job, interruption(), step(closed, [this, job, closed] {
+                       disowned_.erase(job.record.id);
                        log::warning("a job was interrupted, and will not run again",
                                     {job.owner.tenant, job.record.id.str()});
                        closed(Done{});

@@ -49,6 +49,11 @@ public:
     [[nodiscard]] const std::map<JobId, JobPtr>& live() const { return live_; }
     // Queues a stored job here. Its inputs must just have been found sound.
     void revive(Submission stored);
+    // The opposite, for one that is stored and queued.
+    void put_back(const JobId& id);
+    // Whether its caller was told that it failed, so that it must not run if it was stored after
+    // all.
+    [[nodiscard]] bool is_disowned(const JobId& id) const { return disowned_.contains(id); }
     // Called for a new job that is stored but not queued here, since it is for Slurm or its inputs
     // will take long to fetch.
     std::function<void()> on_deferred;
@@ -78,6 +83,7 @@ private:
     Notices notices_;
     std::int64_t last_serial_;
     std::map<JobId, JobPtr> live_;
+    std::set<JobId> disowned_;
     SessionSteps steps_;
 };
 

@@ -10,6 +10,7 @@ namespace cordon::collect {
 namespace {
 
 constexpr std::chrono::seconds between_polls{1};
+constexpr std::chrono::milliseconds between_take_ups{10};  // each reads all unfinished jobs
 
 void add_owner(std::vector<Owner>& owners, const Owner& owner) {
     if (std::ranges::none_of(owners, std::bind_front(is_same_owner, owner)))
@@ -38,10 +39,23 @@ void OtherHosts::poll() {
 }
 
 void OtherHosts::follow(const Owner& owner) {
+    std::set<std::string> disturbed;  // sessions
+    std::vector<JobPtr> still_held;
     for (const auto& [id, job] : std::map{jobs_.live()}) {
         if (!is_same_owner(job->owner, owner) || job->unstored_program) continue;
         const std::optional<StoredJob> row = holding::find(store_.database, id);
-        if (!row || row->host != store_.host || row->is_cancelled) jobs_.stop(id);
+        if (row && row->host == store_.host) {
+            row->is_cancelled ? jobs_.stop(id) : still_held.push_back(job);
+        } else if (job->state == Job::State::queued || job->state == Job::State::running) {
+            // In any other state a commit is under way, which will find out.
+            if (job->record.step) disturbed.insert(job->record.step->session);
+            jobs_.stop(id);
+        }
+    }
+    // The step may run elsewhere, so the later ones must wait for it and fetch what it saves.
+    for (const JobPtr& job : still_held) {
+        if (job->record.step && disturbed.contains(job->record.step->session))
+            jobs_.put_back(job->record.id);
     }
 }
 
@@ -53,7 +67,6 @@ Heartbeat::Agenda OtherHosts::agenda() {
     for (const StoredJob& job : unfinished) {
         add_owner(owners, job.owner);
         agenda.expected.insert(job.host);
-        if (job.host == store_.host) add_owner(agenda.busy, job.owner);
     }
     agenda.after = [this, unfinished, owners](const Heartbeat::Hosts& lost) {
         for (const StoredJob& job : unfinished) {
@@ -94,7 +107,7 @@ void OtherHosts::take_over(const StoredJob& job) {
 bool OtherHosts::may_take_up(const StoredJob& job) const {
     const JobId& id = job.record.id;
     if (job.host != store_.host || !job.is_queued || jobs_.live().contains(id)) return false;
-    if (!job.batch.empty() && !batch_.is_awaited(id)) return false;
+    if (jobs_.is_disowned(id) || (!job.batch.empty() && !batch_.is_awaited(id))) return false;
     if (!job.record.step) return true;
     const auto is_in_the_way = [&](const StoredJob& other) {
         return other.record.step->number < job.record.step->number &&
@@ -106,12 +119,20 @@ bool OtherHosts::may_take_up(const StoredJob& job) const {
 }
 
 void OtherHosts::take_up() {
+    if (next_take_up_) return;
+    next_take_up_ = Source::after(between_take_ups, [this] {
+        next_take_up_.reset();
+        try_to("queue stored jobs", [this] { take_up_now(); });
+    });
+}
+
+void OtherHosts::take_up_now() {
     for (const StoredJob& job : holding::unfinished(store_.database)) {
         if (!may_take_up(job) || !taking_up_.insert(job.record.id).second) continue;
         const Then<> done = [this, job](const Result<Done>& revived) {
             taking_up_.erase(job.record.id);
             const std::exception_ptr& error = revived.error();
-            if (!error) return post([this] { try_to("queue stored jobs", [this] { take_up(); }); });
+            if (!error) return take_up();
             // The next beat tries these again.
             if (is_a<BucketFault>(error) || code_of(error) == "not_found") return;
             end_stored(store_, job, {.fault = explain(error).what()});

@@ -19,6 +19,7 @@ public:
 
 private:
     void poll();
+    void take_up_now();
     void take_over(const StoredJob& job);
     [[nodiscard]] bool may_take_up(const StoredJob& job) const;
     void fetch_and_revive(const StoredJob& job, const Then<>& done);
@@ -28,6 +29,7 @@ private:
     BatchQueue& batch_;
     std::set<JobId> taking_up_;
     bool is_closing_ = false;
+    std::optional<Source> next_take_up_;
     Source timer_;
 };
 

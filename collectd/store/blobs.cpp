@@ -79,6 +79,9 @@ void Blobs::take_back(std::string_view folder) {
 }
 
 void Blobs::set_aside(const std::string& path) {
+    // A cache holds nothing that could be lost.
+    if (database_.number("SELECT 1 FROM membership WHERE bucket != '' AND NOT is_moving") != 0)
+        return background_.unlink(state_, path);
     const Fd top = ensure_directory(state_, std::string{set_aside_folder}, private_mode);
     ensure_directory(top, path.substr(0, path.find('/')), private_mode);
     if (!move_unless_taken(state_, path, aside(path))) {

@@ -36,6 +36,7 @@ std::optional<Suspect> suspect_at(Store& store, const Blobs::Pin& pin, Depth dep
     if (suspect.object && purpose == Purpose::glance && !has_entry(store.state, path))
         return std::nullopt;
     // A queued job's input may have no row left.
+    pin->newly_written = pin->newly_written || suspect.object;
     suspect.blob = store.blobs.find(path).value_or(suspect.blob);
     suspect.blob.last.sound = pin->sound;
     return suspect;

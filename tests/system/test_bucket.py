@@ -5,9 +5,11 @@ import random
 import re
 import shutil
 import subprocess
+import threading
 
 import pytest
 from harness import Stack, s3, wait_until
+from harness.jobs import RunningJob
 from harness.sessions import Session
 
 pytestmark = pytest.mark.slow
@@ -195,6 +197,37 @@ def test_a_write_whose_answer_is_lost_is_made_once(stack, client, monkeypatch):
     assert listed == [job["artifacts"][0]["file_id"], file_id]
     audit = stack.cordon("audit", "--job", job["job_id"]).stdout
     assert [audit.count(event) for event in ("job_created", "file_stored", "job_ended")] == [1] * 3
+
+
+def test_a_job_that_was_refused_does_not_run_though_it_was_stored(stack, tenant, monkeypatch):
+    owner = tenant("[limits]\nconcurrent_jobs = 1")
+    client = owner.client()
+    is_silent = threading.Event()
+
+    def fall_silent_at_a_write(server, peer):
+        while block := server.recv(1 << 16):
+            if is_armed and requests[-1][0] == "PUT" and "heads/" in requests[-1][1]:
+                is_silent.set()
+            if is_armed and is_silent.is_set():
+                break
+            peer.sendall(block)
+        peer.shutdown(2)
+
+    is_armed = False
+    monkeypatch.setattr(s3, "_pass_answers", fall_silent_at_a_write)
+    with stack.s3.recording() as requests:
+        wait_until(lambda: "files" in client.call("list_files"), "bucketd")
+        with RunningJob(stack, client):
+            is_armed = True
+            assert code_of(client.run("open('ghost', 'w')")) == "unavailable"
+            is_armed = False
+            wait_until(lambda: "files" in client.call("list_files"), "the bucket")
+
+    def statuses():
+        listed = owner.cordon("jobs", "--json", check=False).stdout or '{"jobs": []}'
+        found = {job["status"] for job in json.loads(listed)["jobs"]}
+        return not found & {"queued", "running"} and found
+    assert wait_until(statuses) == {"cancelled", "sandbox_error"}
 
 
 def test_an_outage_refuses_new_work_and_loses_nothing(stack, tenant):

@@ -43,6 +43,20 @@ def test_a_job_is_cancelled_from_another_host(callers):
     assert here.run("print(1)")["stdout"] == "1\n"
 
 
+def test_a_queued_job_that_was_cancelled_elsewhere_never_starts(cluster, callers):
+    here, there = callers
+    other = cluster.hosts[0].caller("in-the-way")
+    blocker = start_running(other)
+    for _ in range(3):  # a heartbeat may tell the host first
+        queued = here.start("print('never')")
+        assert there.call("cancel_job", job_id=queued)["status"] == "cancelled"
+        other.call("cancel_job", job_id=blocker)
+        blocker = start_running(other)
+        assert here.finish(queued) == there.finish(queued)
+        assert status_of(there, queued) == "cancelled"
+    other.call("cancel_job", job_id=blocker)
+
+
 def test_steps_that_race_on_two_hosts_never_both_advance_the_session(callers):
     Session(callers[0]).output("count = 0")
 
@@ -127,6 +141,22 @@ def test_a_lost_hosts_queued_job_runs_elsewhere_with_an_input_that_was_deleted(c
         wait_until(lambda: queued in cluster.hosts[1].cordon("audit").stdout, "it to run unasked")
         assert there.finish(queued)["stdout"] == "still here\n"
         assert there.finish(running)["status"] == "sandbox_error"
+        assert not any(blob.read_bytes() == b"still here"
+                       for blob in (cluster.hosts[1].state_dir / "blobs").iterdir())
     finally:
         cluster.hosts[0].start()
     assert cluster.hosts[0].caller(here.headers["Cordon-Workspace"]).finish(queued)["status"] == "ok"
+
+
+def test_a_log_that_has_forked_is_refused(cluster, callers):
+    here, there = callers
+    before = set(cluster.s3.list("heads/"))
+    here.put("common", "1")
+    (head,) = set(cluster.s3.list("heads/")) - before
+    old = cluster.s3.get(head)
+    here.put("only here", "2")
+    cluster.s3.put(head, old)
+    for name in ("as long", "longer"):
+        there.put(name, name)
+        assert here.call("list_files")["error"]["code"] == "unavailable"
+    assert "another history" in cluster.hosts[0].journal()

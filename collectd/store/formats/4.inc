@@ -13,7 +13,8 @@ CREATE TABLE replicas (
     alias TEXT NOT NULL UNIQUE, -- stands for both in the bucket's keys
     lineage TEXT NOT NULL,
     position INTEGER NOT NULL,  -- the number of the last entry that is applied
-    segment INTEGER NOT NULL,   -- that of the first entry of the segment that it is in
+    entry TEXT NOT NULL,        -- its id
+    segment INTEGER NOT NULL,   -- the number of the first entry of its segment
     etag TEXT NOT NULL,         -- of the head
     due_at INTEGER,             -- when the log is to be compacted
     is_broken INTEGER NOT NULL DEFAULT 0,
