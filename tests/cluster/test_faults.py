@@ -144,9 +144,12 @@ def test_a_sessions_counter_equals_its_saved_steps(run):
 
 
 def test_without_faults_steps_that_race_from_all_hosts_all_run_in_turn(run):
+    def step_on(host):
+        job = host.caller("race").run("n = globals().get('n', 0) + 1; n", session=SESSION)
+        return job.get("error", {}).get("code") != "busy" and job  # which says to send it again
+
     def count_on(host):
-        caller = host.caller("race")
-        return [caller.run("n = globals().get('n', 0) + 1; n", session=SESSION) for _ in range(10)]
+        return [wait_until(lambda: step_on(host), "a step to be taken") for _ in range(10)]
 
     with concurrent.futures.ThreadPoolExecutor() as pool:
         jobs = sum(pool.map(count_on, run.hosts * 2), [])

@@ -1,4 +1,8 @@
-"""Stored bytes are served as they were stored, or refused."""
+"""Stored bytes are served as they were stored, or refused.
+
+With a bucket (`stack.s3`) a blob is only a copy, and is fetched anew.
+test_bucket.py damages the bucket's objects.
+"""
 
 import hashlib
 import json
@@ -55,6 +59,10 @@ def test_a_damaged_file_is_refused_until_an_upload_mends_it(
     file_id, twin = client.put("sales.csv", content), client.put("twin.csv", content)
     blob = blob_of(stack, content)
     damage(blob)
+    if stack.s3:
+        assert client.read(twin).decode() == cat(client, file_id)["stdout"] == content
+        assert not damaged_ids(stack)
+        return
     try:
         for answer in (client.call("read_file", file_id=file_id), cat(client, file_id)):
             assert answer["error"]["code"] == "damaged"
@@ -79,7 +87,11 @@ def test_the_doctor_names_a_missing_blob_and_deleting_its_file_settles_it(stack,
     blob.unlink()
     report = json.loads(stack.cordon("doctor", "--json", check=False).stdout)
     assert "error" not in client.call("delete_file", file_id=file_id)
-    [check] = [check for check in report["checks"] if check["status"] == "failed"]
+    failed = [check for check in report["checks"] if check["status"] == "failed"]
+    if stack.s3:
+        assert not failed
+        return
+    [check] = failed
     assert f"{file_id}: /var/lib/cordon/blobs/{blob.name} is missing" in check["detail"]
     assert "backup" in check["remedy"]
     assert not damaged_ids(stack)
@@ -95,9 +107,12 @@ def test_verify_finds_silent_damage_and_a_copy_from_a_backup_mends_it(stack, cli
     file_id = client.put("a.txt", content)
     blob = blob_of(stack, content)
     change_it_silently(blob)
-    assert damaged_ids(stack) == {file_id}
-    assert client.call("read_file", file_id=file_id)["error"]["code"] == "damaged"
-    blob.write_text(content)
+    if stack.s3:
+        assert not damaged_ids(stack)  # since verify has mended it
+    else:
+        assert damaged_ids(stack) == {file_id}
+        assert client.call("read_file", file_id=file_id)["error"]["code"] == "damaged"
+        blob.write_text(content)
     assert client.read(file_id).decode() == content
 
 
@@ -110,8 +125,12 @@ def test_an_upload_mends_damage_that_nobody_has_found(stack, client, content):
 def test_the_scrub_finds_silent_damage(fresh_stack, content):
     with fresh_stack.client() as client:
         file_id = client.put("a.txt", content)
-        change_it_silently(blob_of(fresh_stack, content))
+        blob = blob_of(fresh_stack, content)
+        change_it_silently(blob)
         fresh_stack.systemctl("restart", "cordon-collectd")  # which begins a round
+        if fresh_stack.s3:
+            wait_until(lambda: blob.read_text() == content, "the scrub to mend it")
+            return
         wait_until(lambda: "cordon_damaged_blobs 1" in fresh_stack.cordon("metrics").stdout)
         assert cat(client, file_id)["error"]["code"] == "damaged"
 
@@ -156,5 +175,8 @@ def test_a_damaged_file_is_not_exported_from_quarantine(stack, client):
     exported = stack.cordon("quarantine", "export", held["id"], check=False)
     damaged = damaged_ids(stack)
     stack.cordon("quarantine", "purge", held["id"])
-    assert (exported.returncode, exported.stdout) == (1, "") and "SHA-256" in exported.stderr
-    assert damaged == {held["id"]}
+    if stack.s3:
+        assert (exported.returncode, exported.stdout, damaged) == (0, "#!/bin/sh\n", set())
+    else:
+        assert (exported.returncode, exported.stdout) == (1, "") and "SHA-256" in exported.stderr
+        assert damaged == {held["id"]}

@@ -125,13 +125,16 @@ def test_a_session_and_its_queued_steps_outlive_each_daemon(user, session):
 def test_a_damaged_session_is_refused_and_a_backup_mends_it(user, session, tmp_path):
     stack, before = user.stack, blobs_of(user.stack)
     session.output(NOISE.format("large", 300) + "; small = 1")
-    stack.cordon("store", "backup", tmp_path / "backup")
+    backup = stack.cordon("store", "backup", tmp_path / "backup", check=not stack.s3)
     blob = max(blobs_of(stack) - before, key=lambda path: path.stat().st_size)
     blob.write_bytes(b"#" * blob.stat().st_size)
-    assert session.run("small")["error"]["code"] == "damaged"
-    report = json.loads(stack.cordon("store", "verify", "--json", check=False).stdout)
-    assert [entry["session"] for entry in report["damaged"]] == [session.name]
-    stack.cordon("store", "restore", tmp_path / "backup")
+    if stack.s3:  # which is what is backed up, and which mends the copy here
+        assert backup.returncode == 1 and "back up the bucket" in backup.stderr
+    else:
+        assert session.run("small")["error"]["code"] == "damaged"
+        report = json.loads(stack.cordon("store", "verify", "--json", check=False).stdout)
+        assert [entry["session"] for entry in report["damaged"]] == [session.name]
+        stack.cordon("store", "restore", tmp_path / "backup")
     assert session.output("print(small, len(large))") == "1 307200\n"
 
 
