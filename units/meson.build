@@ -23,6 +23,11 @@ install_data(
   install_dir: unit_directory / 'cordon-collectd.service.d',
 )
 install_data('59-cordon-scratch.rules', install_dir: 'lib/udev/rules.d')
+install_data(
+  'cordon-spawnd.apparmor',
+  rename: 'cordon-spawnd',
+  install_dir: get_option('datadir') / 'cordon/apparmor',
+)
 foreach package : ['cordon', 'cordon-bucket', 'cordon-gateway']
   install_data(f'@package@.sysusers', rename: f'@package@.conf', install_dir: 'lib/sysusers.d')
   install_data(f'@package@.tmpfiles', rename: f'@package@.conf', install_dir: 'lib/tmpfiles.d')

@@ -7,19 +7,13 @@ cache=${CORDON_DEV_CACHE:-/var/cache/cordon-dev}
 build=${CORDON_BUILD_DIR:-$top/build}
 callers_path=$PATH
 PATH=$PATH:/usr/sbin:/sbin
+. "$top/tools/lib/platform.sh"
 
 say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
 die() { say "$*"; exit 1; }
 
 require_root() {
     ((EUID == 0)) || die "this needs root: run it with sudo"
-}
-
-require_namespaces() {
-    require_root
-    local error
-    error=$(unshare --cgroup --mount --pid --net --uts --ipc --fork unshare --user true 2>&1) ||
-        die "cannot make namespaces ($error): use a host or a virtual machine, not a container"
 }
 
 # cached PATH COMMAND...: unless PATH exists, has COMMAND fill a directory, given as its last
