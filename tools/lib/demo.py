@@ -75,7 +75,8 @@ def analyse(session: Session) -> None:
         print(f"  {region:<8}{orders:>8}{total:>10}")
 
 
-with subprocess.Popen(["cordon", "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                      encoding="utf-8") as bridge:
-    assert bridge.stdin and bridge.stdout
-    analyse(Session(bridge.stdin, bridge.stdout))
+if __name__ == "__main__":
+    with subprocess.Popen(["cordon", "mcp"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          encoding="utf-8") as bridge:
+        assert bridge.stdin and bridge.stdout
+        analyse(Session(bridge.stdin, bridge.stdout))

@@ -47,7 +47,7 @@ require_cgroups() {
     unfit "cannot make cgroups with limits: use a host or a virtual machine, not a container"
 }
 
-require_platform() {
+require_system() {
     case $(uname -s) in
         Linux) ;;
         Darwin) unfit "this needs Linux, and this is macOS" ;;
@@ -57,5 +57,9 @@ require_platform() {
     require_distribution || exit
     require_processor "$(dpkg --print-architecture)" # a 32-bit system can have a 64-bit kernel
     require_namespaces
+}
+
+require_platform() {
+    require_system
     require_cgroups
 }
