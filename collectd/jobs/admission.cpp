@@ -17,19 +17,6 @@ namespace {
 
 // A job that finds a slot and a worker begins well within this.
 constexpr std::chrono::milliseconds time_to_begin{10};
-// For more, the caller gets the job's id first.
-constexpr std::uint64_t quickly_fetched = 64 * mib;
-
-std::uint64_t bytes_to_fetch(Store& store, const std::vector<LocatedFile>& inputs,
-                             const std::vector<std::string>& session_blobs) {
-    std::set<std::string> paths{session_blobs.begin(), session_blobs.end()};
-    for (const LocatedFile& input : inputs) paths.insert(input.blob);
-    std::uint64_t bytes = 0;
-    for (const std::string& path : paths) {
-        if (!has_entry(store.state, path)) bytes += store.blobs.find(path).value().size;
-    }
-    return bytes;
-}
 
 }  // namespace
 
@@ -59,8 +46,9 @@ void Jobs::check_and_add(const std::shared_ptr<CreateJob>& request, const Lanes:
     const SessionName session{request->owner, request->session};
     const auto parts = session.name.empty() ? std::vector<std::string>{} : steps_.blobs_in(session);
     const std::string follows = session_table::last_job_of(store_.database, session);
-    if (is_for_slurm(*request) ||
-        (store_.shared && bytes_to_fetch(store_, inputs, parts) > quickly_fetched)) {
+    std::vector<std::string> needed = parts;
+    for (const LocatedFile& input : inputs) needed.push_back(input.blob);
+    if (is_for_slurm(*request) || takes_long_to_fetch(store_, needed)) {
         return defer(accept(*request, follows), [turn, done](const auto& stored) { done(stored); });
     }
     const auto check_inputs = [=, this](const Problems& problems) {

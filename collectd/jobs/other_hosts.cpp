@@ -137,16 +137,27 @@ void OtherHosts::take_up_now() {
             if (is_a<BucketFault>(error) || code_of(error) == "not_found") return;
             end_stored(store_, job, {.fault = explain(error).what()});
         };
-        store_.catch_up({job.owner.tenant, job.plan.lender.value_or(job.owner.workspace)},
-                        step(done, [this, job, done] { fetch_and_revive(job, done); }));
+        const auto fetch = [this, job, done](const Lanes::Turn& turn) {
+            const Then<> in_turn = [turn, done](const Result<Done>& revived) { done(revived); };
+            store_.catch_up(
+                {job.owner.tenant, job.plan.lender.value_or(job.owner.workspace)},
+                step(in_turn, [this, job, in_turn] { fetch_and_revive(job, in_turn); }));
+        };
+        takes_long_to_fetch(store_, blobs_needed_by(job))
+            ? fetch(nullptr)
+            : in_order_.enter(job.owner.tenant, fetch);
     }
 }
 
-void OtherHosts::fetch_and_revive(const StoredJob& job, const Then<>& done) {
+std::vector<std::string> OtherHosts::blobs_needed_by(const StoredJob& job) const {
     std::vector<std::string> paths = job.plan.input_blobs;
     if (job.record.step)
         std::ranges::copy(jobs_.steps().blobs_in({job.owner, job.record.step->session}),
                           std::back_inserter(paths));
+    return paths;
+}
+
+void OtherHosts::fetch_and_revive(const StoredJob& job, const Then<>& done) {
     const auto revive = [this, id = job.record.id, done](const Problems& problems) {
         if (!problems.empty())
             throw Refusal{"damaged", "a file that the job needs " + problems.begin()->second};
@@ -154,8 +165,8 @@ void OtherHosts::fetch_and_revive(const StoredJob& job, const Then<>& done) {
             jobs_.revive(std::move(*row));
         done(Done{});
     };
-    check_blobs(store_, at_length(party_of(job.owner)), paths, Depth::stamps, Purpose::use,
-                step(done, revive));
+    check_blobs(store_, at_length(party_of(job.owner)), blobs_needed_by(job), Depth::stamps,
+                Purpose::use, step(done, revive));
 }
 
 }  // namespace cordon::collect

@@ -22,12 +22,14 @@ private:
     void take_up_now();
     void take_over(const StoredJob& job);
     [[nodiscard]] bool may_take_up(const StoredJob& job) const;
+    [[nodiscard]] std::vector<std::string> blobs_needed_by(const StoredJob& job) const;
     void fetch_and_revive(const StoredJob& job, const Then<>& done);
 
     Store& store_;
     Jobs& jobs_;
     BatchQueue& batch_;
     std::set<JobId> taking_up_;
+    Lanes in_order_;  // by tenant
     bool is_closing_ = false;
     std::optional<Source> next_take_up_;
     Source timer_;

@@ -14,6 +14,8 @@
 namespace cordon::collect {
 namespace {
 
+constexpr std::uint64_t quickly_fetched = 64 * mib;
+
 struct Suspect {
     Blobs::Pin pin;
     Blob blob;
@@ -159,6 +161,16 @@ void require_sound(Store& store, const Owner& owner, const std::vector<LocatedFi
         done(Done{});
     };
     check_blobs(store, party_of(owner), paths, Depth::stamps, purpose, step(done, judge));
+}
+
+bool takes_long_to_fetch(Store& store, const std::vector<std::string>& paths) {
+    if (!store.shared) return false;
+    std::uint64_t bytes = 0;
+    for (const std::string& path : std::set(paths.begin(), paths.end())) {
+        if (has_entry(store.state, path)) continue;
+        if (const auto object = BlobObject::find(store.database, path)) bytes += object->size;
+    }
+    return bytes > quickly_fetched;
 }
 
 std::vector<DamagedFile> users_of(Database& database, const std::string& path,

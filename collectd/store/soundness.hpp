@@ -34,6 +34,9 @@ void check_blobs(Store& store, const Party& party, const std::vector<std::string
 void require_sound(Store& store, const Owner& owner, const std::vector<LocatedFile>& files,
                    Purpose purpose, const Then<>& done);
 
+// Whether so much of them is only in the bucket that nobody else should wait for it.
+bool takes_long_to_fetch(Store& store, const std::vector<std::string>& paths);
+
 // The files and sessions that have this blob as their content.
 std::vector<DamagedFile> users_of(Database& database, const std::string& path,
                                   const std::string& problem);

@@ -1,17 +1,19 @@
 #!/usr/bin/python3
 """Adds this release's store to store_samples/, with the answers that it gave.
 
-Run it as root for each release that adds a migration. A sample that was released never changes.
+With --bucket it adds the objects of a bucket, and their key, to store_samples/bucket/.
+Run it as root for each release that adds a migration, or changes the bucket's format. A sample that was released never changes.
 """
 
 import contextlib
+import io
 import json
 import sqlite3
 import sys
 import tarfile
 from pathlib import Path
 
-from harness import Stack
+from harness import Stack, wait_until
 from harness.sessions import Session
 
 POLICY = "[retention]\n" + "".join(
@@ -83,6 +85,34 @@ def without_owner(member):
     return member
 
 
+def make_bucket_sample():
+    """It has a snapshot, a full segment and a head with entries."""
+    with Stack(bucket="minio", bucket_later=True) as stack:
+        version = stack.cordon("--version").stdout.split()[-1]
+        sample = Path(__file__).with_name("store_samples") / "bucket" / f"{version}.tar.gz"
+        if sample.exists():
+            sys.exit(f"{sample} exists already")
+        stack.write_policy("defaults.toml", POLICY)
+        expected = fill(stack)
+        stack.add_bucket()
+        stack.cordon("store", "move")
+        expected["session"] = leave_session(stack)
+        del expected["commands"]["audit verify --json"]  # which is each host's own
+        expected["key"] = (stack.policy_dir / "bucket/key").read_text()
+        expected["host"] = "".join(stack.s3.list("hosts/")).removeprefix("hosts/")
+        expected["audit"] = json.loads(stack.cordon("audit", "verify", "--json").stdout)
+        wait_until(lambda: expected["audit"] == json.loads(stack.cordon(
+            "audit", "verify", "--json", "--host", expected["host"], check=False).stdout or "0"))
+        stack.systemctl("stop", "cordon-collectd.socket", "cordon-batch.socket", "cordon-collectd")
+        sample.parent.mkdir(exist_ok=True)
+        with tarfile.open(sample, "w:gz") as archive:
+            for key, size in stack.s3.list().items():
+                member = tarfile.TarInfo(key)
+                member.size = size
+                archive.addfile(member, io.BytesIO(stack.s3.get(key)))
+        sample.with_name(f"{version}.json").write_text(json.dumps(expected, indent=1) + "\n")
+
+
 def main():
     with Stack() as stack:
         version = stack.cordon("--version").stdout.split()[-1]
@@ -102,4 +132,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    make_bucket_sample() if sys.argv[1:] == ["--bucket"] else main()

@@ -12,9 +12,10 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import wait_until
+from harness import Stack, wait_until
 
 SAMPLES = sorted(Path(__file__).with_name("store_samples").glob("*.tar.gz"))
+BUCKET_SAMPLES = sorted(Path(__file__).with_name("store_samples").glob("bucket/*.tar.gz"))
 COPY_AND_SMUGGLE = "cp /work/input/in.csv out.csv; cp /usr/bin/true chart.png"
 
 
@@ -126,6 +127,26 @@ def test_the_store_of_every_release_still_opens(fresh_stack, sample):
     stack.write_policy("defaults.toml", expected["policy"], reload=False)
     stack.systemctl("start", "cordon-collectd.socket", "cordon-collectd", "cordon-spawnd")
     assert_reads_back(stack, expected)
+    assert_session_goes_on(stack, expected)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("sample", BUCKET_SAMPLES, ids=lambda path: path.name)
+def test_the_bucket_of_every_release_still_opens(sample):
+    expected = json.loads(sample.with_name(sample.name.replace(".tar.gz", ".json")).read_text())
+    with Stack(bucket="minio", bucket_later=True) as stack, tarfile.open(sample) as archive:
+        for member in archive:
+            stack.s3.put(member.name, archive.extractfile(member).read())
+        (stack.policy_dir / "bucket/key").write_text(expected["key"])
+        stack.write_policy("defaults.toml", expected["policy"], reload=False)
+        stack.add_bucket()
+        assert_reads_back(stack, expected)
+        assert_session_goes_on(stack, expected)
+        chains = stack.cordon("audit", "verify", "--json", "--host", expected["host"]).stdout
+        assert includes(json.loads(chains), expected["audit"])
+
+
+def assert_session_goes_on(stack, expected):
     if session := expected.get("session"):  # since 0.3.0
         with stack.client("--workspace", session["workspace"]) as client:
             job = client.run(session["code"], session=session["name"])

@@ -46,7 +46,7 @@ in_build() {
         export CCACHE_NOHASHDIR=1 CCACHE_BASEDIR=$top # clones share their cache
         if [[ ! -e $build/build.ninja ]]; then
             say "configuring the build"
-            meson setup --prefix=/usr "$build" "$top"
+            meson setup --prefix=/usr -Doptimization="${CORDON_OPTIMIZATION:-2}" "$build" "$top"
         fi
         "$@"
     ) 9<"$build" </dev/null >&2
