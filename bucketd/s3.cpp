@@ -126,14 +126,22 @@ Done S3::serve(const DeleteObject& request) {
     return {};
 }
 
+// libcurl 8.14 signs a '+' in a query wrongly, and Amazon's tokens often have one. The last key
+// then serves in a token's place.
 ObjectPage S3::serve(const ListObjects& request) {
-    const std::string from =
-        request.from.empty() ? "" : "continuation-token=" + url_escaped(request.from) + '&';
-    const Outcome outcome =
-        exchange({"GET", fmt::format("?{}list-type=2&prefix={}", from,
-                                     url_escaped(policy_.prefix + request.prefix))});
+    constexpr std::string_view key_mark = "after ";
+    std::string query = "list-type=2&prefix=" + url_escaped(policy_.prefix + request.prefix);
+    if (request.from.starts_with(key_mark)) {
+        query +=
+            "&start-after=" + url_escaped(policy_.prefix + request.from.substr(key_mark.size()));
+    } else if (!request.from.empty()) {
+        query = "continuation-token=" + url_escaped(request.from) + '&' + query;
+    }
+    const Outcome outcome = exchange({"GET", '?' + query});
     require_success(outcome);
     ObjectPage page = page_in(outcome.body, policy_.prefix);
+    if (page.next.find('+') != std::string::npos && !page.objects.empty())
+        page.next = std::string{key_mark} + page.objects.back().key;
     if (!page.next.empty() && page.next == request.from) {
         throw std::runtime_error{
             "the bucket's listing never ends; use a server with ListObjectsV2"};

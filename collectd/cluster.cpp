@@ -1,11 +1,14 @@
 #include "collectd/cluster.hpp"
 
+#include "common/error_kinds.hpp"
+
 namespace cordon::collect {
 namespace {
 
 // So that retention also reaches the workspaces that nobody uses any more.
 constexpr std::chrono::minutes first_survey_after{1};
 constexpr std::chrono::hours between_surveys{1};
+constexpr std::chrono::seconds after_a_failed_survey{10};
 constexpr std::chrono::seconds between_shipments{2};
 constexpr std::chrono::minutes audit_copy_kept{10};
 const Party shipping{"/shipping"};
@@ -20,7 +23,11 @@ Cluster::Cluster(Store& store, Jobs& jobs, std::function<void()> outage_changed)
       others_{store, jobs, batch_},
       heartbeat_{shared_,
                  store.policy.bucket.host_timeout,
-                 {[this] { return others_.agenda(); }, std::move(outage_changed),
+                 {[this] { return others_.agenda(); },
+                  [this, tell = std::move(outage_changed)] {
+                      tell();
+                      if (!is_cut_off()) survey_own_share();  // a host may have been lost meanwhile
+                  },
                   [this] { survey_own_share(); }}},  // which finds the lost one's jobs
       cache_{store, jobs.steps()},
       move_{store},
@@ -45,7 +52,9 @@ void Cluster::survey_own_share() {
     survey(shared_, heartbeat_.share(), [this](const Result<Done>& surveyed) {
         log_failure("catch up with idle workspaces", surveyed.error());
         if (!surveyed.error() && heartbeat_.share().number == 0) expire_lost_audit();
-        next_survey_ = Source::after(between_surveys, [this] { survey_own_share(); });
+        next_survey_ = Source::after(
+            is_a<BucketFault>(surveyed.error()) ? Duration{after_a_failed_survey} : between_surveys,
+            [this] { survey_own_share(); });
     });
 }
 

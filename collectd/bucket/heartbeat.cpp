@@ -11,6 +11,7 @@ namespace {
 const std::string hosts_prefix = "hosts/";
 const Party beating{"/beating"};
 constexpr int beats_in_a_timeout = 6;
+constexpr std::chrono::seconds recently{3};
 constexpr int timeouts_remembered = 3;
 constexpr std::chrono::milliseconds pause_in_an_outage{250};
 
@@ -60,6 +61,9 @@ void Heartbeat::beat() {
 }
 
 void Heartbeat::note_outage(const std::exception_ptr& error) {
+    // A beat that stalled may fail only when the outage is over.
+    if (error && Clock::now() - shared_.replication.last_success() < recently)
+        return log_failure("write this host's heartbeat", error);
     const std::exception_ptr before = shared_.replication.outage();
     shared_.replication.set_outage(error ? std::make_exception_ptr(BucketFault{message_of(error)})
                                          : nullptr);

@@ -39,10 +39,8 @@ void require_admission(const Document& identity, const Document& own) {
     if (!own.text("bucket").empty()) {
         if (own.text("bucket") == identity.text("id")) return;
         throw BucketFault{
-            fmt::format("the bucket does not hold the store that this host belongs to; check "
-                        "[bucket]. To start "
-                        "anew, stop cordon-collectd and move all that is in {} elsewhere",
-                        paths::state)};
+            "the bucket does not hold the store that this host belongs to; check [bucket]. To "
+            "start anew, see \"Emptying a cache\" in hosts.md"};
     }
     if (is_moving && identity.text("founder") == own.text("store")) return;
     if (is_moving) {
@@ -51,10 +49,9 @@ void require_admission(const Document& identity, const Document& own) {
             "there"};
     }
     if (own.number("has_content") != 0) {
-        throw BucketFault{fmt::format(
+        throw BucketFault{
             "the bucket holds a store already, and this host has one of its own; two cannot be "
-            "merged. To join, stop cordon-collectd and move all that is in {} elsewhere",
-            paths::state)};
+            "merged. To give this one up and join, see \"Emptying a cache\" in hosts.md"};
     }
 }
 

@@ -85,6 +85,7 @@ void Replication::end_round(Lane& lane, Round& round, Result<Aftermath> result) 
     const Owner owner = lane.replica.owner();
     const std::exception_ptr error = result.error();
     if (is_a<BucketFault>(error) && error != outage_) on_fault();
+    if (!error) last_success_ = Clock::now();
     if (!error) see_to(owner, result.take());
     // Those who wait come first, or their own changes would look like another host's.
     const auto answer = [](const Then<>& done, const std::exception_ptr& failure) {

@@ -27,6 +27,8 @@ public:
     void set_outage(std::exception_ptr outage) { outage_ = std::move(outage); }
     [[nodiscard]] const std::exception_ptr& outage() const { return outage_; }
 
+    [[nodiscard]] Clock::time_point last_success() const { return last_success_; }
+
     // Called when a workspace's rows have changed by catching up, before any sync() is answered.
     std::function<void(const Owner&)> on_news = [](const Owner&) {};
     std::function<void()> on_fault = [] {};
@@ -56,6 +58,7 @@ private:
     Threads& background_;
     std::map<std::pair<std::string, std::string>, Lane> lanes_;
     std::exception_ptr outage_;
+    Clock::time_point last_success_;
 };
 
 }  // namespace cordon::collect

@@ -95,18 +95,26 @@ void Jobs::add(const JobPtr& job) {
     steps_.add(*job);
 }
 
-// brokerd does not see these, so the bound on its queue is repeated here.
+// brokerd does not see these, so the bound on its queue is repeated here. A workspace that has none
+// waiting may pass it, up to twice.
 void Jobs::defer(const JobPtr& job, const Then<>& done) {
-    const std::uint64_t limit = store_.policy.require(job->owner.tenant)->limits.queued_jobs;
-    const auto waits = [&](const StoredJob& other) {
-        return other.owner.tenant == job->owner.tenant && other.host == store_.host &&
-               !live_.contains(other.record.id);
-    };
-    if (std::cmp_greater(std::ranges::count_if(holding::unfinished(store_.database), waits),
-                         limit)) {
+    const std::string& size = job->record.size;
+    const std::uint64_t limit =
+        store_.policy.require(job->owner.tenant)->limits_of(size).queued_jobs;
+    std::uint64_t waiting = 0;
+    bool is_newcomer = true;
+    for (const StoredJob& other : holding::unfinished(store_.database)) {
+        if (other.owner.tenant != job->owner.tenant || other.record.size != size ||
+            other.host != store_.host || live_.contains(other.record.id)) {
+            continue;
+        }
+        ++waiting;
+        is_newcomer = is_newcomer && other.owner.workspace != job->owner.workspace;
+    }
+    if (waiting >= std::max<std::uint64_t>(limit, 1) * (is_newcomer ? 2 : 1)) {
         throw Refusal{"busy", fmt::format("{} jobs wait already (limits.queued_jobs). Try again "
                                           "when one has started.",
-                                          limit)};
+                                          waiting)};
     }
     enqueue(job, step(done, [this, job, done] {
                 done(Done{});

@@ -59,7 +59,7 @@ void BatchQueue::look(const Then<>& done) {
         in_slurm_.erase(job.record.id);
         if (job.host == store_.host && job.is_queued && job.batch == batch_state::claimed &&
             !runners_.contains(job.record.id)) {
-            end_stored(store_, job, {.fault = "Slurm's job ended before this one could start."});
+            hand_back(job);  // the last collectd had its runner
         }
     }
     const Then<> one = after_all(ended.size() + 1, done);
@@ -68,6 +68,15 @@ void BatchQueue::look(const Then<>& done) {
     store_.background.run(
         asking_slurm, [&bucket = store_.shared->bucket] { return bucket.ask(ReadSlurmQueue{}); },
         step(one, [this, held, one](const SlurmQueue& queue) { judge(held, queue, one); }));
+}
+
+void BatchQueue::hand_back(const StoredJob& job) {
+    store_.commits.commit(
+        job.owner,
+        [job, host = store_.host](Database& database) {
+            holding::hand_to(database, job, host, batch_state::unsent);
+        },
+        only_log("queue a job on Slurm again"));
 }
 
 // A job that a node has claimed meanwhile is not as it was read, and so is left alone.
@@ -84,7 +93,7 @@ void BatchQueue::judge(const std::vector<StoredJob>& held, const SlurmQueue& que
         const SlurmJob slurm =
             found != known.end() ? found->second : SlurmJob{{}, State::ended, "forgotten"};
         if (job.batch == batch_state::unsent) {
-            step(one, [&] { submit(job, found != known.end(), one); })();
+            step(one, [&] { submit(job, one); })();
         } else if (slurm.state == State::cancelled) {
             end_stored(store_, job, {.status = JobStatus::cancelled}, one);
         } else if (slurm.state == State::ended) {
@@ -98,7 +107,7 @@ void BatchQueue::judge(const std::vector<StoredJob>& held, const SlurmQueue& que
     }
 }
 
-void BatchQueue::submit(const StoredJob& job, bool is_in_slurm, const Then<>& done) {
+void BatchQueue::submit(const StoredJob& job, const Then<>& done) {
     const JobId& id = job.record.id;
     if (job.record.step) {
         const auto steps =
@@ -110,10 +119,10 @@ void BatchQueue::submit(const StoredJob& job, bool is_in_slurm, const Then<>& do
         id, static_cast<std::uint64_t>(std::ceil(policy->limits_of(job.record.size).cpus)),
         footprint_of(*policy, job.record.size).memory};
     // Gives what Slurm has against it.
-    const auto send = [&bucket = store_.shared->bucket, owner = job.owner, request, is_in_slurm] {
+    const auto send = [&bucket = store_.shared->bucket, owner = job.owner, request] {
         bucket.put(batch_key(bucket, request.job),
                    Document{{{"tenant", owner.tenant}, {"workspace", owner.workspace}}}.write());
-        const auto refusal = is_in_slurm ? nullptr : attempt([&] { bucket.ask(request); });
+        const auto refusal = attempt([&] { bucket.ask(request); });
         return refusal ? message_of(refusal) : "";
     };
     const auto record = [this, job, done](const std::string& refusal) {

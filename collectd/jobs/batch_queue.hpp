@@ -24,6 +24,9 @@ public:
     // Looks at the jobs now, and then every few seconds for as long as there are any.
     void wake();
 
+    // For a job whose node has claimed it, but will not start it.
+    void hand_back(const StoredJob& job);
+
     void run(const JobId& id, const Link& runner, const Then<BatchEnding>& done);
     // Cancels its job.
     void disconnected(const Link& runner);
@@ -41,7 +44,7 @@ private:
 
     void look(const Then<>& done);
     void judge(const std::vector<StoredJob>& held, const SlurmQueue& queue, const Then<>& done);
-    void submit(const StoredJob& job, bool is_in_slurm, const Then<>& done);
+    void submit(const StoredJob& job, const Then<>& done);
     void withdraw(const JobId& id, const Then<>& done);
     void claim(const JobId& id, const Owner& owner, const Then<>& done);
 

@@ -89,12 +89,13 @@ Heartbeat::Agenda OtherHosts::agenda() {
 }
 
 void OtherHosts::take_over(const StoredJob& job) {
-    if (!job.is_queued || job.batch == batch_state::claimed) {
+    if (!job.is_queued) {
         log::warning("a job's host has fallen silent, so the job ends and will not run again",
                      {job.owner.tenant, job.record.id.str()});
         return end_stored(store_, job, {.fault = "The host that ran this job was lost."});
     }
     if (!drains_in(store_.database).reasons.empty()) return;
+    if (job.batch == batch_state::claimed) return batch_.hand_back(job);
     store_.commits.commit(
         job.owner,
         [job, host = store_.host](Database& database) {

@@ -20,10 +20,11 @@ std::string session_id_of(const Submission& job) {
 }  // namespace
 
 void SessionSteps::arrive(const SessionName& session, const Then<Lanes::Turn>& accept) {
-    lanes_.enter(session.id(), step(accept, [this, session, accept](const Lanes::Turn& turn) {
-                     await_others(session, Clock::now() + patience_with_other_steps,
-                                  step(accept, [accept, turn] { accept(turn); }));
-                 }));
+    const auto deadline = Clock::now() + patience_with_other_steps;
+    lanes_.enter(
+        session.id(), step(accept, [this, session, deadline, accept](const Lanes::Turn& turn) {
+            await_others(session, deadline, step(accept, [accept, turn] { accept(turn); }));
+        }));
 }
 
 std::vector<JobId> SessionSteps::steps_elsewhere(const SessionName& session) const {

@@ -152,7 +152,7 @@ TEST_CASE("a malformed key or ETag is never sent") {
 
 TEST_CASE("listings come in pages") {
     const std::string more =
-        "<IsTruncated>true</IsTruncated><NextContinuationToken>a/+=&amp;</NextContinuationToken>";
+        "<IsTruncated>true</IsTruncated><NextContinuationToken>a/=&amp;</NextContinuationToken>";
     Rig rig{{listing(more + "<Contents><Key>p/a/</Key><ETag>x</ETag></Contents>"
                             "<Contents><Key>p/a/1</Key><ETag>&#34;e-2&quot;</ETag></Contents>"
                             "<Contents><Key>p/a/README.txt</Key><ETag>x</ETag></Contents>"),
@@ -164,10 +164,19 @@ TEST_CASE("listings come in pages") {
     REQUIRE(page.objects.size() == 1);
     CHECK(page.objects[0].key + ' ' + page.objects[0].etag == "a/1 e-2");
     CHECK(rig.s3.serve(ListObjects{"a/", page.next}).next.empty());
-    check_has(rig.last(), {"GET /b?continuation-token=a%2F%2B%3D%26&list-type=2&prefix="});
+    check_has(rig.last(), {"GET /b?continuation-token=a%2F%3D%26&list-type=2&prefix="});
     for (const char* words : {"never ends", "no token", "no listing", "no listing"}) {
         check_has(rig.failure(ListObjects{"a/", page.next}), {words});
     }
+}
+
+TEST_CASE("a token that libcurl would sign wrongly gives way to the last key") {
+    Rig rig{
+        {listing("<IsTruncated>true</IsTruncated><NextContinuationToken>a+b</NextContinuationToken>"
+                 "<Contents><Key>p/a/1</Key><ETag>x</ETag></Contents>"),
+         listing("<IsTruncated>false</IsTruncated>")}};
+    rig.s3.serve(ListObjects{"a/", rig.s3.serve(ListObjects{"a/"}).next});
+    check_has(rig.last(), {"GET /b?list-type=2&prefix=p%2Fa%2F&start-after=p%2Fa%2F1 "});
 }
 
 TEST_CASE("an upload in parts ends only when the server says so") {
