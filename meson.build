@@ -34,6 +34,11 @@ add_project_arguments(
   '-D_GLIBCXX_ASSERTIONS',
   language: 'cpp',
 )
+is_x86 = host_machine.cpu_family() == 'x86_64'
+if not is_x86
+  # Bytes then compare as they do where the parsers are fuzzed.
+  add_project_arguments('-fsigned-char', language: 'cpp')
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
 
 systemd_dep = dependency('libsystemd', include_type: 'system')
@@ -66,5 +71,7 @@ subdir('image')
 subdir('units')
 subdir('docs')
 
-subdir('tests/unit')
-subdir('tests/fuzz')
+if not meson.is_cross_build()
+  subdir('tests/unit')
+  subdir('tests/fuzz')
+endif

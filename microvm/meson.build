@@ -3,12 +3,6 @@
 relay_sources = files('channel/tunnels.cpp', 'channel/wire.cpp', 'shim/relay.cpp', 'shim/unpacker.cpp')
 input_files_source = files('agent/input_files.cpp')
 
-vmm_filter = custom_target(
-  command: executable('vmm-filter', 'shim/vmm_filter.cpp', dependencies: filter_dep),
-  output: 'vmm_filter.hpp',
-  capture: true,
-)
-
 # The linker takes from it only what each program uses.
 microvm_library = static_library(
   'microvm',
@@ -23,6 +17,17 @@ if get_option('b_sanitize') != 'none'
   tested_library = static_library('relay', relay_sources, include_directories: top)
 endif
 relay_dep = declare_dependency(link_with: tested_library, dependencies: base_dep)
+
+# The guest's machine and kernel are x86-64's.
+if not is_x86
+  subdir_done()
+endif
+
+vmm_filter = custom_target(
+  command: executable('vmm-filter', 'shim/vmm_filter.cpp', dependencies: filter_dep),
+  output: 'vmm_filter.hpp',
+  capture: true,
+)
 
 foreach name, sources : {
   'shim': [

@@ -23,7 +23,8 @@ confine_module = shared_module(
   'confine/hand_over.cpp',
   job_filter,
   include_directories: top,
-  cpp_args: ['-fno-stack-protector', '-U_GLIBCXX_ASSERTIONS'],
+  # Optimised whatever CXXFLAGS says: two processes share a stack, so little may be kept on it.
+  cpp_args: ['-O2', '-fno-stack-protector', '-U_GLIBCXX_ASSERTIONS'],
   link_args: ['-nostdlib', '-Wl,--no-undefined'],
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=2', 'b_sanitize=none'],

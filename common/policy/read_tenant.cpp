@@ -33,6 +33,11 @@ void read_tenant(Section& file, TenantPolicy& tenant) {
     file.list("users", tenant.users);
     file.list("groups", tenant.groups);
     file.choice("isolation", tenant.isolation, {"namespace", "microvm"});
+#ifndef __x86_64__
+    if (tenant.isolation == "microvm") {
+        file.fail("isolation", "must be \"namespace\" on this host: microVMs need x86-64");
+    }
+#endif
     file.text("image", tenant.image);
     if (!is_image_name(tenant.image)) {
         file.fail("image", "must be a name, or a digest as `cordon image ls --json` shows it");

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import archive, bootstrap, microvm, policy
+from . import archive, bootstrap, microvm, policy, processor
 from .finish import finish
 from .host import ImageError, report
 from .lineage import Plan
@@ -57,6 +57,7 @@ def build(store: Store, plan: Plan, rules: Path) -> Manifest:
 def import_tarball(store: Store, tarball: Path, recipe: Recipe, rules: Path) -> Manifest:
     def make_root(root: Path) -> list[Recipe]:
         bootstrap.from_tarball(tarball, root)
+        processor.require_ours(root)
         return []
     return _admit(store, recipe, make_root, rules)
 
@@ -66,6 +67,7 @@ def import_exported(store: Store, source: Path, digest: str | None, rules: Path)
         root = workspace / "root"
         report("[1/3] unpacking the image, and verifying its digest")
         arrival = archive.read(source, digest, root)
+        processor.require_ours(root)
         if known := store.search(arrival.digest):
             report("this host has the image already")
             return known
@@ -96,12 +98,13 @@ def pack(store: Store, reference: str, kernel_package: Path | None) -> Manifest:
 
 def _would_stop_microvms(store: Store, digest: str, name: str) -> bool:
     """Whether the image that has the name now is packed, and the one with this digest is not."""
-    return (microvm.is_packed(store.promoted_root(name))
+    return (microvm.is_possible() and microvm.is_packed(store.promoted_root(name))
             and not microvm.is_packed(store.root_of(digest)))
 
 
 def promote(store: Store, reference: str, name: str | None) -> Manifest:
     successor = store.find(reference)
+    processor.require_ours(store.root_of(successor["digest"]))
     if _would_stop_microvms(store, successor["digest"], name or successor["name"]):
         pack(store, successor["digest"], None)
     with store.changing():
@@ -114,6 +117,7 @@ def roll_back(store: Store, name: str) -> Manifest:
     with store.changing():
         digest = store.previous(name)
         manifest = store.find(digest)
+        processor.require_ours(store.root_of(digest))
         # Packing needs a mirror, which a rollback must not depend on.
         if _would_stop_microvms(store, digest, name):
             report(f"warning: jobs in microVMs fail until: cordon image pack {digest[:12]}")

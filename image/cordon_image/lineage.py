@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from . import debian, recipe
+from . import debian, processor, recipe
 from .host import ImageError
 from .manifest import Manifest
 from .recipe import Recipe
@@ -24,6 +24,7 @@ def _recipes_in(manifest: Manifest, source: str) -> list[Recipe]:
 
 def extending(store: Store, parent: Manifest, child: Recipe) -> Plan:
     root = store.root_of(parent["digest"])
+    processor.require_ours(root)
     suite = debian.suite_of(root)
     if not suite:
         raise ImageError(f"'{child.extends}' is not a Debian system, so no recipe can extend it")

@@ -12,6 +12,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
+from . import processor
 from .confine import DEVICES
 from .host import ImageError, report, require, run
 
@@ -25,6 +26,10 @@ _MOUNT_POINTS = [
 
 def directory(root: Path) -> Path:
     return root.with_name("microvm")
+
+
+def is_possible() -> bool:
+    return processor.of_host() == "x86-64"
 
 
 def is_packed(root: Path) -> bool:
@@ -92,6 +97,9 @@ def _lay_out(packed: Path) -> None:
 
 def pack(root: Path, kernel_package: Path | None, workspace: Path) -> Path:
     """Returns the directory for install(). The disk of an image is made only once."""
+    if not is_possible():
+        raise ImageError(f"microVMs need x86-64, and this host is {processor.of_host()}: "
+                         'keep isolation = "namespace", for which no image is packed')
     require("mkfs.erofs", "install cordon-microvm")
     packed = workspace / "microvm"
     _extract_kernel(kernel_package or _download_kernel(workspace), workspace / "unpacked",

@@ -15,6 +15,7 @@ import pytest
 from harness import Gateway, MockBroker, Stack
 from harness.egress_lab import Lab
 from harness.microvm_host import MicrovmHost
+from harness.processor import IS_X86
 
 
 @pytest.fixture(scope="session")
@@ -165,6 +166,8 @@ def mock_broker(open_dir):
 
 @pytest.fixture(scope="session")
 def microvm_host():
+    if not IS_X86:
+        pytest.skip("microVMs need x86-64")
     with MicrovmHost() as started:
         yield started
 

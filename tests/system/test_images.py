@@ -10,7 +10,8 @@ import tarfile
 import uuid
 
 import pytest
-from harness import wait_until
+from harness import TOP, wait_until
+from harness.processor import IS_X86
 
 # Just enough of the default image to start Python and bash.
 SMALL_ROOT = [
@@ -286,6 +287,34 @@ def test_an_exported_image_runs_elsewhere_under_its_digest(stack, image, exporte
         again = image("import", "-", stdin=sender.stdout)
     assert (sender.returncode, again.stdout) == (0, digest + "\n") and "already" in again.stderr
     assert (stored / "manifest.json").stat().st_mtime_ns == before.st_mtime_ns
+
+
+def test_an_image_for_another_processor_is_refused(stack, image, imported, refused, tenant, name,
+                                                   tmp_path):
+    machine, theirs = (183, "arm64") if IS_X86 else (62, "x86-64")
+    foreign = (b"\x7fELF\2\1\1".ljust(18, b"\0") + bytes([machine])).ljust(64, b"\0")
+    complaint = f"the image is for {theirs}, and this host is"
+    member = tarfile.TarInfo("usr/bin/env")
+    member.size = len(foreign)
+    assert complaint in imported((member, io.BytesIO(foreign)), check=False).stderr
+
+    # As if the directory of images had been copied from such a host.
+    digest = imported(entry("etc/edition", name), flags=["--promote"]).stdout.strip()
+    stored = stack.image_dir / "store" / digest
+    (stored / "root/usr/bin/env").write_bytes(foreign)
+    assert complaint in image("promote", digest, "--as", f"{name}-2", check=False).stderr
+    job = tenant(f'image = "{name}"').client().run("6 * 7")
+    assert "the image is for another processor" in str(job), job
+
+    manifest = json.loads((stored / "manifest.json").read_text())
+    manifest["digest"] = subprocess.check_output(
+        ["/usr/bin/python3", "-Bc", "import pathlib, sys, cordon_image.manifest as m\n"
+         "print(m.digest_of(pathlib.Path(sys.argv[1])))", stored / "root"],
+        cwd=TOP / "image", text=True).strip()
+    (tmp_path / "manifest.json").write_text(json.dumps(manifest))
+    subprocess.run(["tar", "-cf", tmp_path / "theirs.tar", "-C", tmp_path, "manifest.json",
+                    "-C", stored, "root"], check=True)
+    assert complaint in refused(tmp_path / "theirs.tar")
 
 
 def test_an_export_that_was_changed_or_cut_short_is_refused(exported, refused, tmp_path):

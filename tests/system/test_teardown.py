@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from harness import wait_until
 from harness.jobs import RunningJob, output_of, pids_of_job, processes_in, status_of
+from harness.processor import call_number
 
 HIDE = """
 import os, signal, time
@@ -78,7 +79,7 @@ def farewell():
 @pytest.mark.parametrize("code", [
     "farewell(); exit_later()",
     "threading.Thread(target=lambda: (time.sleep(0.1), farewell(), exit_later())).start()\n"
-    "ctypes.CDLL(None).syscall(60, 0)  # exit() of the first thread alone"],
+    f"ctypes.CDLL(None).syscall({call_number('exit')}, 0)  # exit() of the first thread alone"],
     ids=["all", "a thread"])
 def test_a_job_that_says_farewell_has_not_ended_while_it_can_run(client, code):
     job = client.run(FAREWELL + code)

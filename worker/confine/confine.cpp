@@ -29,16 +29,16 @@ long must(long result, std::string_view step) {
 }
 
 void write_file(std::string_view path, std::string_view text) {
-    const long file = must(sys(SYS_open, path.data(), O_WRONLY), path);
+    const long file = must(sys(SYS_openat, AT_FDCWD, path.data(), O_WRONLY), path);
     must(sys(SYS_write, file, text.data(), text.size()), path);
     sys(SYS_close, file);
 }
 
 void keep_only_streams(int output, int error) {
-    const long input = must(sys(SYS_open, "/dev/null", O_RDONLY), "open stdin"sv);
-    must(sys(SYS_dup2, input, 0), "set stdin"sv);
-    must(sys(SYS_dup2, output, 1), "set stdout"sv);
-    must(sys(SYS_dup2, error, 2), "set stderr"sv);
+    const long input = must(sys(SYS_openat, AT_FDCWD, "/dev/null", O_RDONLY), "open stdin"sv);
+    must(copy_descriptor(input, 0), "set stdin"sv);
+    must(copy_descriptor(output, 1), "set stdout"sv);
+    must(copy_descriptor(error, 2), "set stderr"sv);
     must(sys(SYS_close_range, init_socket + 1, ~0U), "close descriptors"sv);
 }
 
@@ -91,7 +91,7 @@ void filter_system_calls() {
 }  // namespace
 
 std::uint8_t confine(int socket) {
-    if (sys(SYS_dup2, socket, init_socket) < 0) leave(1);  // over the template's socket to spawnd
+    if (copy_descriptor(socket, init_socket) < 0) leave(1);  // over the template's socket to spawnd
     Confinement plan{};
     const auto [output, error] = receive_with_descriptors<2>(init_socket, &plan, sizeof plan);
 

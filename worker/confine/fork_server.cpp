@@ -24,8 +24,8 @@ void on_child_exit(sighandler_t handler) {
 
 [[noreturn]] void become_init(int spawnd, int job) {
     const std::array<const char*, 2> arguments{init_path};
-    if (sys(SYS_dup2, spawnd, spawnd_socket_number) >= 0 &&
-        sys(SYS_dup2, job, job_socket_number) >= 0) {
+    if (copy_descriptor(spawnd, spawnd_socket_number) >= 0 &&
+        copy_descriptor(job, job_socket_number) >= 0) {
         sys(SYS_execve, init_path, arguments.data(), &arguments.back());
     }
     leave(1);

@@ -25,9 +25,11 @@ extern "C" [[gnu::visibility("default")]] void cordon_hand_over(const char* path
     sys(SYS_prctl, PR_GET_TID_ADDRESS, &thread_id);
     if (thread_id != nullptr && *thread_id != sys(SYS_gettid)) thread_id = nullptr;
     sys(SYS_set_tid_address, 0);
-    const long flags = CLONE_VM | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD;
+    const long flags = CLONE_VM | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD |
+                       (as_child != 0 ? 0 : CLONE_PARENT);
+    // x86-64 takes the word fourth and arm64 fifth. The other is the TLS, which no flag asks for.
     if (sys(SYS_pipe2, gate.data(), O_CLOEXEC) < 0 ||
-        sys(SYS_clone, flags | (as_child != 0 ? 0 : CLONE_PARENT), 0, 0, thread_id) != 0) {
+        sys(SYS_clone, flags, 0, 0, thread_id, thread_id) != 0) {
         sys(SYS_execve, path, arguments, environment);
         for (;;) sys(SYS_exit_group, 127);
     }

@@ -4,6 +4,7 @@
 //
 // Usage: template-init CPUS MEMORY proxy|offline python|PROGRAM warm|bare PROCESSES
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -13,9 +14,11 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <string>
 #include <vector>
 
+#include "common/channel.hpp"
 #include "common/error.hpp"
 #include "common/protocol/egress.hpp"
 #include "common/protocol/sandbox.hpp"
@@ -88,7 +91,28 @@ void forget_spawnd() {
     }
 }
 
+// EM_NONE unless the file is a program.
+Elf64_Half processor_of(const char* path) {
+    const Fd file{::open(path, O_RDONLY | O_CLOEXEC)};
+    Elf64_Ehdr header{};
+    const bool is_program = ::read(file.get(), &header, sizeof header) == sizeof header &&
+                            std::memcmp(header.e_ident, ELFMAG, SELFMAG) == 0;
+    return is_program ? header.e_machine : EM_NONE;
+}
+
+// As when the directory of images was copied from another host. Every image has `env`.
+void refuse_foreign_image() {
+    const Elf64_Half theirs = processor_of("/usr/bin/env");
+    if (theirs == EM_NONE || theirs == processor_of("/opt/cordon/template-init")) return;
+    const std::string fault =
+        "the image is for another processor than this host's: an admin must build it here, with "
+        "`cordon image build`";
+    send(Fd{template_socket_number}, TemplateEntered{fault});
+    throw std::runtime_error{fault};
+}
+
 void run(const std::vector<std::string>& arguments) {
+    refuse_foreign_image();
     forget_spawnd();
     set_basic_environment();
     announce_size(std::stod(arguments.at(1)), std::stoull(arguments.at(2)));

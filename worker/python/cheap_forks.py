@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from cordon_python3.hand_over import confinement
 
-HUGE_PAGE = 2 << 20
+HUGE_PAGE = mmap.PAGESIZE // 8 * mmap.PAGESIZE  # what one page of page table entries maps
 MADV_HUGEPAGE = 14
 MADV_NOHUGEPAGE = 15
 MADV_COLLAPSE = 25

@@ -1,5 +1,6 @@
 // The system calls of a job. Any other answers ENOSYS, as on an older kernel, which is what
 // libraries fall back from: that is the answer to clone3, io_uring and every foreign ABI.
+// libseccomp leaves out the names that the processor lacks, as arm64 does `open` and `fork`.
 #pragma once
 
 #include <array>
