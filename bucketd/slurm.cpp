@@ -80,7 +80,7 @@ std::string run_command(Words words) {
     const bool is_late = WIFSIGNALED(status) || WEXITSTATUS(status) == timed_out;
     throw std::runtime_error{
         fmt::format("{} failed ({}); check Slurm with `sudo -u cordon-bucket sinfo`, and [batch]",
-                    name, is_late ? "no answer in time" : printable(read_whole(errors)))};
+                    name, printable((is_late ? "no answer in time " : "") + read_whole(errors)))};
 }
 
 std::string own_jobs() {
@@ -107,6 +107,7 @@ Done submit(const SubmitToSlurm& request, const BatchPolicy& policy) {
                 fmt::format("--job-name={}{}", name_prefix, request.job.str()),
                 fmt::format("--cpus-per-task={}", std::max<std::uint64_t>(request.cpus, 1)),
                 fmt::format("--mem={}M", mebibytes),
+                fmt::format("--time={}", request.minutes),
                 "--chdir=/",
                 "--output=/dev/null",
                 "--export=ALL",

@@ -13,6 +13,8 @@ namespace {
 const Party asking_slurm{"/asking Slurm"};
 const Party claiming{"/claiming"};
 constexpr std::chrono::seconds between_looks_at_slurm{3};
+// Slurm's clock also runs while inputs are fetched and outputs are stored.
+constexpr std::chrono::minutes time_for_files{60};
 
 // Of the object that tells a node whose job it is.
 std::string batch_key(const Bucket& bucket, const JobId& id) {
@@ -115,9 +117,11 @@ void BatchQueue::submit(const StoredJob& job, const Then<>& done) {
         if (steps.empty() || steps.front().record.id != id) return done(Done{});
     }
     const TenantPolicyPtr policy = store_.policy.require(job.owner.tenant);
-    const SubmitToSlurm request{
-        id, static_cast<std::uint64_t>(std::ceil(policy->limits_of(job.record.size).cpus)),
-        footprint_of(*policy, job.record.size).memory};
+    const Limits& limits = policy->limits_of(job.record.size);
+    const auto booked = std::chrono::ceil<std::chrono::minutes>(limits.wall_time) + time_for_files;
+    const SubmitToSlurm request{id, static_cast<std::uint64_t>(std::ceil(limits.cpus)),
+                                footprint_of(*policy, job.record.size).memory,
+                                static_cast<std::uint64_t>(booked.count())};
     // Gives what Slurm has against it.
     const auto send = [&bucket = store_.shared->bucket, owner = job.owner, request] {
         bucket.put(batch_key(bucket, request.job),

@@ -12,7 +12,8 @@ struct SubmitToSlurm {
     JobId job;
     std::uint64_t cpus = 0;
     std::uint64_t memory = 0;
-    CORDON_FIELDS(job, cpus, memory)
+    std::uint64_t minutes = 0;
+    CORDON_FIELDS(job, cpus, memory, minutes)
 };
 
 struct SlurmJob {

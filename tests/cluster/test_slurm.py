@@ -88,6 +88,7 @@ def test_a_large_job_runs_through_slurm(cluster, slurm, witness, caller):
     job_id = caller.start(report + DIGEST, size="large", inputs=[file])
     slurm.await_state(job_id, "PENDING")
     assert (slurm.show(job_id, "MinMemory"), slurm.show(job_id, "NumCPUs")) == ("1.50G", "1")
+    assert slurm.show(job_id, "TimeLimit") == "1:10:00"
     script = slurm.run("scontrol", "write", "batch_script", slurm.show(job_id, "JobID"), "-")
     assert [line for line in script.splitlines() if line and line[0] != "#"] == [
         f"exec cordon batch {job_id}"]
@@ -160,6 +161,25 @@ def test_a_running_job_is_cancelled_on_both_sides(cluster, slurm, witness, cance
     # `cordon batch` ends when its job has, which to Slurm is no cancellation.
     slurm.await_state(job_id, "CANCELLED", "COMPLETED")
     wait_until(lambda: not sandboxes_on(node), "its processes to end")
+
+
+def test_a_node_that_cannot_claim_holds_its_job_and_fails_none(cluster, slurm, witness):
+    well, sick = cluster.hosts
+    caller = well.caller("patient")
+    sick.systemctl("stop", "cordon-batch.socket")
+    (sick.run_dir / "batch.sock").unlink(missing_ok=True)
+    slurm.let_jobs_start(False)
+    token, job_id = submit(caller, witness, "6 * 7")
+    slurm.await_state(job_id, "PENDING")
+    slurm.run("scontrol", "update", f"JobId={slurm.show(job_id, 'JobID')}",
+              f"ExcNodeList={well.name}")
+    slurm.let_jobs_start(True)
+    wait_until(lambda: f"job {job_id} waits for this node" in sick.journal(), "its complaint")
+    let_a_later_job_through(caller, slurm)
+    assert not witness.runs_of(token)
+    sick.systemctl("restart", "cordon-collectd")
+    assert caller.finish(job_id).get("value") == "42"
+    assert len(witness.runs_of(token)) == 1
 
 
 def test_a_waiting_job_outlives_the_host_that_submitted_it(cluster, slurm, witness):

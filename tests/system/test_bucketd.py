@@ -147,8 +147,12 @@ def test_show_and_check_know_both_tables(host, tmp_path):
 
 def test_collectd_is_handed_the_socket_for_slurms_jobs(host):
     def batch_as(user):
-        return host.cordon("batch", JOB, uid=host.id_of("passwd", user), check=False,
-                           groups=[host.id_of("group", user)]).stderr
+        line = host.command("cordon", "batch", JOB, uid=host.id_of("passwd", user),
+                            groups=[host.id_of("group", user)])
+        with subprocess.Popen(line, stderr=subprocess.PIPE, text=True, env=host.env) as command:
+            complaint = command.stderr.readline()
+            command.kill()
+        return complaint
 
     host.systemctl("stop", "cordon-batch.socket")  # as before the package was installed
     assert "restart cordon-collectd" in batch_as("cordon-bucket")

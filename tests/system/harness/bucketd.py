@@ -107,7 +107,7 @@ class Bucketd:
             self.ask(1007, upload)
 
     def submit(self, job, cpus, memory):
-        self.ask(1020, job.encode() + struct.pack("QQ", cpus, memory))
+        self.ask(1020, job.encode() + struct.pack("QQQ", cpus, memory, 60))
 
     def queue(self):
         reply = self.ask(1021)

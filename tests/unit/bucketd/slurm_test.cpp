@@ -42,9 +42,10 @@ TEST_CASE("Slurm is told a job's id and what to book") {
     const JobId job = JobId::random();
     ::setenv("SBATCH_ARRAY_INX", "1-9", 1);
     commands.add("sbatch", "[ -z \"$SBATCH_ARRAY_INX\" ]");
-    submit({job, 4, gib + 1}, {.options = {{"--comment=a b; $(c)"}}});
+    submit({job, 4, gib + 1, 70}, {.options = {{"--comment=a b; $(c)"}}});
     check_has(commands.words(),
-              {"--no-requeue|--job-name=cordon-" + job.str() + "|--cpus-per-task=4|--mem=1025M|",
+              {"--no-requeue|--job-name=cordon-" + job.str() +
+                   "|--cpus-per-task=4|--mem=1025M|--time=70|",
                "|--comment=a b; $(c)|--wrap=exec cordon batch " + job.str() + '|'});
     commands.add("scancel");
     cancel({job});
