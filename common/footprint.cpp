@@ -1,6 +1,7 @@
 #include "common/footprint.hpp"
 
 #include "common/disk.hpp"
+#include "common/file_set.hpp"
 
 namespace cordon {
 namespace {
@@ -24,7 +25,10 @@ Room output_room(const Limits& limits) {
     const std::uint64_t spare = limits.on_disk
                                     ? 3 * limits.output_files * disk_block + nearly_full_disk
                                     : limits.output_files * page_size();
-    return room_for(limits.output + spare, 2 * limits.output_files + 40, limits.on_disk);
+    // Removing an input or a session's file leaves a whiteout. Only on ext4 do all share an inode.
+    const std::uint64_t whiteouts = limits.on_disk ? 0 : 2 * max_set_size;
+    return room_for(limits.output + spare, 2 * limits.output_files + 40 + whiteouts,
+                    limits.on_disk);
 }
 
 }  // namespace

@@ -17,6 +17,7 @@ services:
     pull_policy: never
     restart: unless-stopped
     stop_grace_period: 1m
+    pids_limit: -1 # podman has one of its own, which is too low for 16 jobs
     cap_add:
       - SYS_ADMIN
       - NET_ADMIN

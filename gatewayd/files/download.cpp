@@ -63,10 +63,11 @@ private:
         const std::string tag = '"' + content_->sha256 + '"';
         fields_.emplace_back("ETag", tag);
         fields_.emplace_back("Accept-Ranges", "bytes");
-        if (visit_.request().field("If-Range").value_or(tag) == tag) narrow_to_range();
+        const bool is_head = visit_.request().method == "HEAD";
+        if (!is_head && visit_.request().field("If-Range").value_or(tag) == tag) narrow_to_range();
         length_ = content_->left.size();
         if (length_ == size) content_->sum.emplace();
-        if (visit_.request().method != "HEAD") return read_block();
+        if (!is_head) return read_block();
         visit_.http->begin(status_, fields_, length_);
         visit_.http->end();
     }

@@ -63,10 +63,18 @@ std::string_view reason_for(int status) {
     return found == reasons.end() ? "" : found->second;
 }
 
+// A target may be a whole URL. Its host is then in the field Host too.
+std::string_view path_and_query(std::string_view target) {
+    if (!target.starts_with("http://") && !target.starts_with("https://")) return target;
+    return target.substr(
+        std::min(target.find_first_of("/?", target.find("//") + 2), target.size()));
+}
+
 }  // namespace
 
 std::string_view Request::path() const {
-    return std::string_view{target}.substr(0, target.find('?'));
+    const std::string_view local = path_and_query(target);
+    return local.substr(0, local.find('?'));
 }
 
 std::optional<std::string_view> Request::field(std::string_view name) const {
@@ -81,7 +89,7 @@ std::optional<std::string_view> Request::field(std::string_view name) const {
 
 std::optional<std::string> Request::parameter(std::string_view name) const {
     std::optional<std::string> found;
-    for (std::string_view rest = std::string_view{target}.substr(path().size()); !rest.empty();) {
+    for (std::string_view rest = path_and_query(target).substr(path().size()); !rest.empty();) {
         rest.remove_prefix(1);
         std::string_view pair = rest.substr(0, rest.find('&'));
         rest.remove_prefix(pair.size());

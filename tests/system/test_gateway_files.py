@@ -73,6 +73,13 @@ def test_ranges(person):
         assert get(ignored) == (200, None, b"0123456789")
     assert get("bytes=2-4", **{"If-Range": f'"{file["sha256"]}"'})[0] == 206
     assert get("bytes=2-4", **{"If-Range": '"other"'})[0] == 200
+    head = person.http("HEAD", f"/files/{file['file_id']}", None, {"Range": "bytes=10-"})
+    assert (head.status, head.headers["Content-Length"]) == (200, "10")
+
+
+def test_a_target_may_be_a_whole_url(person):
+    response = person.http("PUT", "http://localhost/files?name=whole.txt", b"a")
+    assert (response.status, response.json["name"]) == (200, "whole.txt")
 
 
 @pytest.mark.parametrize("name, content, media_type", [

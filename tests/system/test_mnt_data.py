@@ -22,6 +22,14 @@ def test_the_inputs_are_there_as_the_jobs_own_files(client):
     assert (job["stdout"], job["artifacts"]) == ("./a.txt:a\n./in/b.txt:b\n", [])
 
 
+def test_removing_more_inputs_than_there_may_be_outputs_costs_no_output(tenant):
+    client = tenant("limits.output_files = 4").client()
+    file = client.put("a.txt", "a")
+    job = client.run("set -e; cd /mnt/data; rm *; echo n > n.txt", language="bash",
+                     inputs=[f"{file}:{number}.txt" for number in range(100)])
+    assert (job["status"], contents(client, job)) == ("ok", {"n.txt": "n\n"}), job
+
+
 @pytest.mark.parametrize("script, outputs", [
     ("echo n > n.txt; mkdir -p x/y; echo m > x/y/m.txt", {"n.txt": "n\n", "x/y/m.txt": "m\n"}),
     ("echo 2 >> a.txt; echo c > in/b.txt", {"a.txt": "a\n2\n", "in/b.txt": "c\n"}),

@@ -1,6 +1,7 @@
 #include "worker/launch/format_disk.hpp"
 
 #include <fcntl.h>
+#include <linux/fs.h>
 #include <sys/wait.h>
 
 #include <array>
@@ -23,6 +24,12 @@ constexpr const char* features =
 
 Fd format_disk(const char* directory, const Room& room, std::uint32_t owner) {
     Fd file = open_path(directory, O_TMPFILE | O_RDWR, 0600);
+    // On btrfs a reservation otherwise covers only each block's first write. Others refuse this.
+    int flags = 0;
+    if (::ioctl(file.get(), FS_IOC_GETFLAGS, &flags) == 0) {
+        flags |= FS_NOCOW_FL;
+        ::ioctl(file.get(), FS_IOC_SETFLAGS, &flags);
+    }
     check(::ftruncate(file.get(), static_cast<off_t>(room.disk)), "size a disk");
     const std::string id = std::to_string(owner);
     const std::string options =
