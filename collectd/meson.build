@@ -1,3 +1,5 @@
+usage_source = files('jobs/usage.cpp')
+
 collectd_libraries = [
   dependency('sqlite3', version: '>= 3.37', include_type: 'system'),
   background_dep,
@@ -56,6 +58,7 @@ collectd_dep = declare_dependency(
     'jobs/names.cpp',
     'jobs/other_hosts.cpp',
     'jobs/outcome.cpp',
+    usage_source,
     'jobs/staging.cpp',
     'jobs/stream_capture.cpp',
     'jobs/submission.cpp',

@@ -19,8 +19,7 @@ inline constexpr std::size_t large_message = std::size_t{32} << 20;
 
 inline constexpr const char* mismatch_message =
     "Cordon's programs on this host are of different versions, as during an upgrade. Try again "
-    "when "
-    "that is over; an admin can end it with `sudo systemctl restart 'cordon-*.service'`";
+    "when that is over; an admin can end it with `sudo systemctl restart 'cordon-*.service'`";
 
 // Returns false if the socket does not block and is full.
 bool send_packet(const Fd& socket, const Packet& packet);

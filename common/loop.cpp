@@ -8,8 +8,6 @@
 
 namespace cordon {
 
-using Callback = std::function<void(std::uint32_t)>;
-
 struct Source::State {
     std::shared_ptr<Callback> callback;
     sd_event_source* source = nullptr;
@@ -33,10 +31,6 @@ int Source::dispatch(void* state, std::uint32_t events) noexcept {
     const auto keep_alive = static_cast<State*>(state)->callback;
     (*keep_alive)(events);
     return 0;
-}
-
-Source Source::watch(const Fd& descriptor, std::uint32_t events, Callback ready) {
-    return watch(descriptor.get(), events, std::move(ready));
 }
 
 Source Source::watch(int descriptor, std::uint32_t events, Callback ready) {

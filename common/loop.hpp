@@ -19,14 +19,16 @@ sd_event* event_loop();
 
 class Source {
 public:
+    using Callback = std::function<void(std::uint32_t)>;
+
     Source() = default;
 
     // `events` are epoll's. The descriptor must outlive the source.
-    static Source watch(const Fd& descriptor, std::uint32_t events,
-                        std::function<void(std::uint32_t)> ready);
+    static Source watch(const Fd& descriptor, std::uint32_t events, Callback ready) {
+        return watch(descriptor.get(), events, std::move(ready));
+    }
     // For a descriptor that a library owns.
-    static Source watch(int descriptor, std::uint32_t events,
-                        std::function<void(std::uint32_t)> ready);
+    static Source watch(int descriptor, std::uint32_t events, Callback ready);
     static Source after(Clock::duration delay, std::function<void()> due);
     static Source on_signal(int number, std::function<void()> raised);
 
@@ -35,7 +37,7 @@ public:
 
 private:
     struct State;
-    explicit Source(std::function<void(std::uint32_t)> callback);
+    explicit Source(Callback callback);
     static int dispatch(void* state, std::uint32_t events) noexcept;
 
     struct Stop {

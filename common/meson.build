@@ -1,14 +1,16 @@
-configure_file(
-  input: 'paths.hpp.in',
-  output: 'paths.hpp',
-  configuration: {
-    'version': meson.project_version(),
-    'libexec': libexec_dir,
-    'data': data_dir,
-    'sandbox': sandbox_dir,
-    'policy': policy_dir,
-  },
-)
+foreach header : ['launch_paths.hpp', 'paths.hpp']
+  configure_file(
+    input: header + '.in',
+    output: header,
+    configuration: {
+      'version': meson.project_version(),
+      'libexec': libexec_dir,
+      'data': data_dir,
+      'sandbox': sandbox_dir,
+      'policy': policy_dir,
+    },
+  )
+endforeach
 
 protocol_version = custom_target(
   input: files(

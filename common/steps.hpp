@@ -82,13 +82,6 @@ protected:
             }
         };
     }
-    // For an object that nothing else keeps.
-    template <class Method>
-    auto owning_step(Method method) {
-        return [self = this->shared_from_this(), next = step(method)](auto... given) {
-            next(std::move(given)...);
-        };
-    }
 };
 
 }  // namespace cordon

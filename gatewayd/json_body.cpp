@@ -4,11 +4,12 @@
 
 #include "common/mcp/session.hpp"
 #include "common/mcp/text.hpp"
+#include "common/owning_steps.hpp"
 
 namespace cordon::gateway {
 namespace {
 
-class BodyReader : public Steps<BodyReader> {
+class BodyReader : public OwningSteps<BodyReader> {
 public:
     BodyReader(const Visit& visit, Then<mcp::Line> done)
         : visit_{visit},

@@ -19,13 +19,9 @@ public:
 private:
     [[nodiscard]] std::string path(const std::string& file) const;
     [[nodiscard]] std::string path(const std::string& file, const std::string& controller) const;
-    [[nodiscard]] std::uint64_t number(const std::string& file, std::string_view label = "") const;
-    [[nodiscard]] std::uint64_t bytes_read() const;
     void require(const std::string& file, const std::string& text) const;
-    void verify_v1() const;
-    void verify_v2() const;
 
-    Scope scope_;
+    std::string name_;
     std::string membership_;
     std::string root_;  // above /sys and /proc
     bool v2_;

@@ -2,7 +2,7 @@
 
 #include "common/channel.hpp"
 #include "common/io.hpp"
-#include "common/paths.hpp"
+#include "common/launch_paths.hpp"
 #include "common/service.hpp"
 #include "common/steps.hpp"
 #include "worker/launch/process.hpp"

@@ -4,7 +4,7 @@
 
 #include "common/channel.hpp"
 #include "common/disk.hpp"
-#include "common/paths.hpp"
+#include "common/launch_paths.hpp"
 #include "common/protocol/sandbox.hpp"
 #include "spawnd/cgroup.hpp"
 #include "spawnd/child.hpp"
@@ -17,13 +17,14 @@ Fd mount_file(const Fd& file, bool is_synchronous) {
     const Fd control = open_path("/dev/loop-control", O_RDWR);
     loop_config config{.fd = static_cast<std::uint32_t>(file.get()), .block_size = disk_block};
     config.info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO;
-    for (;;) {
+    for (int tries = 1;; ++tries) {
         const int number = check(::ioctl(control.get(), LOOP_CTL_GET_FREE), "find a loop device");
         const std::string device = "/dev/loop" + std::to_string(number);
-        const Fd loop = open_path(device, O_RDWR);
-        if (::ioctl(loop.get(), LOOP_CONFIGURE, &config) == 0)
+        const Fd loop{::open(device.c_str(), O_RDWR | O_CLOEXEC)};
+        if (loop && ::ioctl(loop.get(), LOOP_CONFIGURE, &config) == 0)
             return mount_disk(device, is_synchronous);
-        if (errno != EBUSY) throw_errno("set up", device);  // else someone was quicker
+        // Someone else may have been quicker, or be detaching it.
+        if ((errno != EBUSY && errno != ENXIO) || tries == 100) throw_errno("set up", device);
     }
 }
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <csignal>
 
+#include "common/launch_paths.hpp"
 #include "common/log.hpp"
-#include "common/paths.hpp"
 #include "common/service.hpp"
 #include "spawnd/job.hpp"
 #include "spawnd/policy.hpp"
@@ -119,16 +119,13 @@ class Daemon {
     std::list<std::shared_ptr<Link>> clients_;
 };
 
-void run() {
-    if (std::signal(SIGCHLD, SIG_IGN) == SIG_ERR) throw_errno("leave reaping to the kernel");
-
-    Daemon daemon;
-    serve_until_stopped();
-}
-
 }  // namespace
 }  // namespace cordon::spawnd
 
 int main() {
-    return cordon::run_daemon(cordon::spawnd::run);
+    return cordon::run_daemon([] {
+        if (std::signal(SIGCHLD, SIG_IGN) == SIG_ERR) cordon::throw_errno("ignore SIGCHLD");
+        cordon::spawnd::Daemon daemon;  // whose children the kernel now reaps
+        cordon::serve_until_stopped();
+    });
 }

@@ -1,10 +1,9 @@
 #include "spawnd/policy.hpp"
 
-#include <algorithm>
 #include <filesystem>
 
 #include "common/channel.hpp"
-#include "common/paths.hpp"
+#include "common/launch_paths.hpp"
 #include "common/protocol/sandbox.hpp"
 #include "spawnd/child.hpp"
 
@@ -13,12 +12,12 @@ namespace {
 
 SandboxSpec listed_spec(const SpawnPolicy& policy, const std::string& tenant,
                         const std::string& size) {
-    const auto outage = std::ranges::find(policy.outages, tenant, &TenantOutage::tenant);
-    if (outage != policy.outages.end()) throw Refusal{"unavailable", outage->explanation};
     const std::string stem = tenant.substr(0, tenant.find_last_not_of("0123456789") + 1);
     const bool is_private = stem == "uid:" && tenant.size() <= stem.size() + 10;
     for (const SandboxSpec& spec : policy.specs) {
-        if (spec.tenant == (is_private ? stem : tenant) && spec.size == size) return spec;
+        if (spec.tenant != (is_private ? stem : tenant)) continue;
+        if (!spec.outage.empty()) throw Refusal{"unavailable", spec.outage};
+        if (spec.size == size) return spec;
     }
     throw Refusal{"unavailable", "the tenant, or the job's size, is not in the policy"};
 }
@@ -45,7 +44,7 @@ SandboxSpec spec_for(const SpawnPolicy& policy, const std::string& tenant,
         throw Refusal{"unavailable", "the image \"" + spec.image +
                                          "\" is not promoted; an admin can see `cordon image ls`"};
     }
-    if (spec.guest &&
+    if (!spec.guest.empty() &&
         (::access(paths::microvm_shim, X_OK) != 0 || !exists(image / "microvm", error))) {
         throw Refusal{"unavailable",
                       "microVMs are not set up: an admin must install cordon-microvm "

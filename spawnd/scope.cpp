@@ -8,8 +8,8 @@
 #include <map>
 
 #include "common/disk.hpp"
+#include "common/launch_paths.hpp"
 #include "common/log.hpp"
-#include "common/paths.hpp"
 
 namespace cordon::spawnd {
 namespace {
@@ -78,32 +78,33 @@ std::string slice_of(std::string tenant) {
     return "cordon-jobs-" + tenant + ".slice";
 }
 
-void append_properties(sd_bus_message* call, const Scope& scope, const std::vector<pid_t>& pids) {
+void append_properties(sd_bus_message* call, const SandboxSpec& spec,
+                       const std::vector<pid_t>& pids) {
+    const JobLimits& limits = spec.host_limits;
     const auto set = [call](const char* name, const char* type, auto... values) {
         check_sd(sd_bus_message_append(call, "(sv)", name, type, values...), name);
     };
     check_sd(sd_bus_message_open_container(call, 'a', "(sv)"), "describe a scope");
     for (const pid_t pid : pids) set("PIDs", "au", 1, pid);
-    set("Slice", "s", slice_of(scope.is_sized ? "with:size" : scope.tenant).c_str());
+    set("Slice", "s", slice_of(spec.size.empty() ? spec.tenant : "with:size").c_str());
     set("Description", "s", "Cordon sandbox");
     set("DefaultDependencies", "b", 0);
     set("CollectMode", "s", "inactive-or-failed");
     set("KillSignal", "i", SIGKILL);
     set("OOMPolicy", "s", "continue");  // spawnd must read the counters before the scope goes
-    set("MemoryMax", "t", scope.memory);
+    set("MemoryMax", "t", limits.memory);
     set("MemorySwapMax", "t", std::uint64_t{0});
-    set("TasksMax", "t", scope.processes);
-    set("CPUQuotaPerSecUSec", "t", static_cast<std::uint64_t>(std::llround(scope.cpus * 1e6)));
-    for (const char* place : {paths::state, scope.image.c_str(), paths::scratch}) {
-        if (scope.io == 0 || (place == paths::scratch && !scope.has_disk)) break;
+    set("TasksMax", "t", limits.processes);
+    set("CPUQuotaPerSecUSec", "t", static_cast<std::uint64_t>(std::llround(limits.cpus * 1e6)));
+    for (const char* place : {paths::state, spec.image.c_str(), paths::scratch}) {
+        if (limits.io == 0 || (place == paths::scratch && spec.scratch.disk == 0)) break;
         if (!is_on_one_block_device(place)) {
             throw std::runtime_error{
-                "limits.io needs the store, the image and scratch each on one block device, which "
-                "ZFS and "
-                "NFS are not; see `cordon doctor`"};
+                "limits.io needs the store, the image and scratch each on one block device, "
+                "which ZFS and NFS are not; see `cordon doctor`"};
         }
-        set("IOReadBandwidthMax", "a(st)", 1, place, scope.io);
-        if (scope.has_disk) set("IOWriteBandwidthMax", "a(st)", 1, place, scope.io);
+        set("IOReadBandwidthMax", "a(st)", 1, place, limits.io);
+        if (spec.scratch.disk != 0) set("IOWriteBandwidthMax", "a(st)", 1, place, limits.io);
     }
     check_sd(sd_bus_message_close_container(call), "describe a scope");
 }
@@ -117,7 +118,7 @@ void start_scope(const Scope& scope, const std::vector<pid_t>& pids, Then<> star
              "address systemd");
     const std::shared_ptr<sd_bus_message> owner{call, sd_bus_message_unref};
     check_sd(sd_bus_message_append(call, "ss", scope.name.c_str(), "fail"), "name a scope");
-    append_properties(call, scope, pids);
+    append_properties(call, scope.spec, pids);
     check_sd(sd_bus_message_append(call, "a(sa(sv))", 0), "describe a scope");
 
     auto pending = std::make_unique<Then<>>(std::move(started));

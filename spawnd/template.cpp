@@ -84,11 +84,9 @@ void Template::retire() {
 
 // Not the tenant's limits: those are for its code, and may be too tight to import pandas.
 Scope Template::scope() const {
-    return {.name = fmt::format("cordon-template-{}.scope", *uid_),
-            .tenant = spec_.tenant,
-            .cpus = 2,
-            .memory = std::uint64_t{2} << 30,
-            .processes = 4096};
+    const JobLimits limits{.cpus = 2, .memory = std::uint64_t{2} << 30, .processes = 4096};
+    return {fmt::format("cordon-template-{}.scope", *uid_),
+            {.tenant = spec_.tenant, .host_limits = limits}};
 }
 
 Fd Template::fork_worker() {

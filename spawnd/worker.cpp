@@ -8,7 +8,7 @@
 #include <sys/sysinfo.h>
 
 #include "common/io.hpp"
-#include "common/paths.hpp"
+#include "common/launch_paths.hpp"
 #include "spawnd/child.hpp"
 #include "spawnd/disks.hpp"
 
@@ -35,17 +35,18 @@ Fd input_mount(const StagingId& id) {
                            MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
 }
 
-dev_t device_of(const Fd& file) {
+struct stat status_of(const Fd& file) {
     struct stat status {};
     check(::fstat(file.get(), &status), "examine a sandbox's file system");
-    return status.st_dev;
+    return status;
 }
 
 // A disk is larger than its room, and init has taken up the difference. It must be the one that
 // init was given, since it will be shut down.
 void verify_room(const Fd& directory, Room room, dev_t disk) {
     const struct statfs facts = facts_of(directory);
-    const bool is_ours = disk != 0 ? device_of(directory) == disk : facts.f_type == TMPFS_MAGIC;
+    const bool is_ours =
+        disk != 0 ? status_of(directory).st_dev == disk : facts.f_type == TMPFS_MAGIC;
     if (!is_ours || facts.f_blocks == 0 || facts.f_bavail * facts.f_bsize > room.bytes ||
         facts.f_files == 0 || facts.f_ffree > room.inodes) {
         throw std::runtime_error{"the kernel did not take the size of a sandbox's file system"};
@@ -54,19 +55,14 @@ void verify_room(const Fd& directory, Room room, dev_t disk) {
 
 void verify_confinement(const Process& job, std::uint32_t uid) {
     const std::string status = read_text(job.proc_file("status"));
-    const std::string ids = fmt::format("{0}\t{0}\t{0}\t{0}", uid);
-    const std::string none(16, '0');
-    for (const auto& [key, value] :
-         std::initializer_list<std::pair<const char*, std::string>>{{"Uid", ids},
-                                                                    {"Gid", ids},
-                                                                    {"CapPrm", none},
-                                                                    {"CapBnd", none},
-                                                                    {"NoNewPrivs", "1"},
-                                                                    {"Seccomp", "2"}}) {
-        if (status.find(fmt::format("\n{}:\t{}\n", key, value)) == std::string::npos) {
+    const auto require = [&](const char* key, const std::string& value) {
+        if (status.find(fmt::format("\n{}:\t{}\n", key, value)) == std::string::npos)
             throw std::runtime_error{fmt::format("the job process has the wrong {}", key)};
-        }
-    }
+    };
+    for (const char* key : {"Uid", "Gid"}) require(key, fmt::format("{0}\t{0}\t{0}\t{0}", uid));
+    for (const char* key : {"CapPrm", "CapBnd"}) require(key, std::string(16, '0'));
+    require("NoNewPrivs", "1");
+    require("Seccomp", "2");
 }
 
 }  // namespace
@@ -90,7 +86,7 @@ StagingId Worker::put_to_work() {
 }
 
 void Worker::start() {
-    const bool imports = !source_->has_forked || source_->spec().guest;
+    const bool imports = !source_->has_forked || !source_->spec().guest.empty();
     deadline_ = Source::after(imports ? 300s : 20s, [this] {
         if (link_ && !init_) source_->fail(fault("the template does not answer"));
         fail(fault("a sandbox was not ready in time"));
@@ -110,11 +106,10 @@ void Worker::make_disks(const Staging& staging) {
 
 void Worker::fork(std::optional<Disks> disks) {
     disks_ = std::move(disks);
-    if (disks_) devices_ = {device_of(disks_->output), device_of(disks_->scratch)};
+    if (disks_) devices_ = {status_of(disks_->output).st_dev, status_of(disks_->scratch).st_dev};
     link_ = Link::open(source_->fork_worker(), "a sandbox");
     own_inputs_ = input_mount(staging_.value());
-    struct stat store {};
-    check(::fstat(own_inputs_.get(), &store), "examine a staging directory");
+    const struct stat store = status_of(own_inputs_);
     link_->call(StartWorker{*uid_, store.st_uid, store.st_gid}, step(&Worker::enter_scope));
     link_->on_close([this] {
         fail(fault(link_->end_or(
@@ -163,16 +158,7 @@ std::uint8_t Worker::gauges() const {
 }
 
 Scope Worker::scope() const {
-    const JobLimits& limits = source_->spec().host_limits;
-    return {.name = fmt::format("cordon-job-{}.scope", *uid_),
-            .tenant = source_->spec().tenant,
-            .cpus = limits.cpus,
-            .memory = limits.memory,
-            .processes = limits.processes,
-            .io = limits.io,
-            .image = source_->spec().image,
-            .is_sized = !source_->spec().size.empty(),
-            .has_disk = source_->spec().scratch.disk != 0};
+    return {fmt::format("cordon-job-{}.scope", *uid_), source_->spec()};
 }
 
 void Worker::fail(const std::exception_ptr& error) {

@@ -1,6 +1,7 @@
 #include "collectd/bucket/compaction.hpp"
 
 #include "collectd/bucket/records.hpp"
+#include "common/owning_steps.hpp"
 
 namespace cordon::collect {
 namespace {
@@ -19,7 +20,7 @@ std::size_t rough_size(const Record& record) {
 }
 
 // Only its first and third steps hold up the workspace.
-class Compaction : public Steps<Compaction> {
+class Compaction : public OwningSteps<Compaction> {
 public:
     Compaction(SharedStore& shared, Owner owner, Then<> done)
         : shared_{shared}, owner_{std::move(owner)}, done_{std::move(done)} {}

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "collectd/jobs/limit_hits.hpp"
+#include "collectd/jobs/usage.hpp"
 #include "common/protocol/sandbox.hpp"
 
 namespace cordon::collect {
@@ -18,9 +19,11 @@ void lower_status(Outcome& outcome, JobStatus status) {
     outcome.status = std::min(outcome.status, status);
 }
 
-void note_gauges(Outcome& outcome, const Ending& ending, const Limits& limits) {
-    const Counters& before = *ending.before;
-    const Counters& latest = ending.latest;
+void note_usage(Outcome& outcome, const Ending& ending, const Limits& limits) {
+    const CgroupUsage before = usage_from(ending.before->statistics);
+    const CgroupUsage latest = usage_from(ending.latest.statistics);
+    outcome.usage = {ending.wall_us, latest.cpu_us - before.cpu_us, latest.peak_memory};
+
     const auto is_set = [&](Gauge gauge) { return (ending.gauges & gauge) != 0; };
     const auto note = [&](bool hit, const char* limit, auto value,
                           JobStatus status = JobStatus::ok) {
@@ -34,9 +37,9 @@ void note_gauges(Outcome& outcome, const Ending& ending, const Limits& limits) {
     note(is_set(gauge_scratch_files), "scratch_files", limits.scratch_files);
 
     const bool met_memory_limit =
-        (latest.oom_kills > 0 && latest.met_memory_limit) || is_set(gauge_memory);
+        (ending.latest.oom_kills > 0 && latest.met_memory_limit) || is_set(gauge_memory);
     note(met_memory_limit, "memory", limits.memory, JobStatus::memory_limit);
-    if (latest.oom_kills > 0 && !met_memory_limit) {
+    if (ending.latest.oom_kills > 0 && !met_memory_limit) {
         outcome.status = JobStatus::sandbox_error;
         outcome.fault = host_out_of_memory;
     }
@@ -76,11 +79,9 @@ Outcome outcome_of(const Ending& ending, const Limits& limits, std::uint64_t tim
     if (!ending.before) return outcome_before_start(ending);
     Outcome outcome{.status = JobStatus::ok,
                     .fault = ending.fault,
-                    .usage = {ending.wall_us, ending.latest.cpu_us - ending.before->cpu_us,
-                              ending.latest.peak_memory},
                     .start_us = ending.start_us,
                     .teardown_us = ending.teardown_us};
-    note_gauges(outcome, ending, limits);
+    note_usage(outcome, ending, limits);
     if (ending.wait_status) {
         note_exit(outcome, *ending.wait_status, limits);
     } else {

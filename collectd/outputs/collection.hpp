@@ -10,10 +10,11 @@
 #include "collectd/outputs/harvest.hpp"
 #include "collectd/sessions/saving.hpp"
 #include "collectd/store/settlement.hpp"
+#include "common/owning_steps.hpp"
 
 namespace cordon::collect {
 
-class Collection : public Steps<Collection> {
+class Collection : public OwningSteps<Collection> {
 public:
     // `done` has an error only if not even the job's failure could be stored.
     static void start(Store& store, JobPtr job, EndJob ending, Then<> done);

@@ -6,10 +6,11 @@
 
 #include "collectd/store/settlement.hpp"
 #include "collectd/store/store.hpp"
+#include "common/owning_steps.hpp"
 
 namespace cordon::collect {
 
-class Intake : public Steps<Intake> {
+class Intake : public OwningSteps<Intake> {
 public:
     // Throws Refusal for a bad name, and for a size that does not fit.
     Intake(Store& store, const BeginUpload& request);

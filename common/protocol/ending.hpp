@@ -7,19 +7,10 @@ namespace cordon {
 
 // The kernel's, of a scope.
 struct Counters {
-    std::uint64_t cpu_us = 0;
-    std::uint64_t throttled_periods = 0;
-    std::uint64_t peak_memory = 0;
-    std::uint64_t oom_kills = 0;    // for any limit, or for the host
-    bool met_memory_limit = false;  // its own
+    std::uint64_t oom_kills = 0;  // for any limit, or for the host
     std::uint64_t tasks = 0;
-    std::uint64_t peak_tasks = 0;
-    std::uint64_t task_limit = 0;
-    std::uint64_t refused_forks = 0;    // by its own limit; on some kernels by any
-    std::uint64_t slices_refusals = 0;  // of any job's forks, on the other kernels
-    std::uint64_t bytes_read = 0;       // only under an `io` limit
-    CORDON_FIELDS(cpu_us, throttled_periods, peak_memory, oom_kills, met_memory_limit, tasks,
-                  peak_tasks, task_limit, refused_forks, slices_refusals, bytes_read)
+    std::string statistics;  // for each file that this kernel has: "#NAME\n" and its text
+    CORDON_FIELDS(oom_kills, tasks, statistics)
 };
 
 // Why spawnd ended a job.

@@ -2,7 +2,7 @@
 // The agent believes the shim. The shim believes nothing.
 #pragma once
 
-#include "common/protocol/sandbox.hpp"
+#include "common/protocol/shim.hpp"
 
 namespace cordon::microvm {
 

@@ -3,6 +3,20 @@
 
 #include "common/protocol/sandbox.hpp"
 
+namespace cordon {
+
+// A microVM's shape, and the limits that its kernel is to put on the job.
+struct GuestPlan {
+    std::string accelerator;
+    std::uint64_t ram = 0;
+    JobLimits limits;
+    Room output;
+    Room scratch;
+    CORDON_FIELDS(accelerator, ram, limits, output, scratch)
+};
+
+}  // namespace cordon
+
 namespace cordon::worker {
 
 struct GuestBooted {

@@ -1,10 +1,6 @@
 // The policy as spawnd has it: plain numbers, which cordon-read-policy has worked out.
 #pragma once
 
-#include <unistd.h>
-
-#include <string>
-
 #include "common/codec.hpp"
 
 namespace cordon {
@@ -36,17 +32,6 @@ struct Room {
     CORDON_FIELDS(bytes, inodes, disk)
 };
 
-// For a microVM: its shape, and the limits that its kernel is to put on the job.
-struct GuestPlan {
-    std::string accelerator;
-    std::uint64_t ram = 0;
-    JobLimits limits;
-    Room output;
-    Room scratch;
-    bool operator==(const GuestPlan&) const = default;
-    CORDON_FIELDS(accelerator, ram, limits, output, scratch)
-};
-
 // All that shapes a sandbox. It comes from root's own files; brokerd only names tenant and size.
 struct SandboxSpec {
     std::string tenant;
@@ -58,21 +43,16 @@ struct SandboxSpec {
     Room scratch;
     std::uint32_t first_uid = 0;
     bool proxy = false;
-    std::optional<GuestPlan> guest;
+    std::string guest;   // for a microVM: a GuestPlan, which only init decodes
+    bool kvm = false;    // for that guest
+    std::string outage;  // why the tenant is out of service; nothing but `tenant` is set then
     bool operator==(const SandboxSpec&) const = default;
     CORDON_FIELDS(tenant, size, image, limits, host_limits, output, scratch, first_uid, proxy,
-                  guest)
+                  guest, kvm, outage)
 };
 
 // As cordon-read-policy's argument: there is no older policy to keep.
 inline constexpr const char* at_start = "start";
-
-// A tenant whose file is faulty.
-struct TenantOutage {
-    std::string tenant;
-    std::string explanation;
-    CORDON_FIELDS(tenant, explanation)
-};
 
 // The numbers are the keys of [host].
 struct SpawnPolicy {
@@ -84,9 +64,8 @@ struct SpawnPolicy {
     std::uint64_t sized_jobs = 0;
     std::uint64_t scratch = 0;
     std::vector<SandboxSpec> specs;  // the tenant "uid:" stands for all private ones
-    std::vector<TenantOutage> outages;
     CORDON_FIELDS(concurrent_jobs, templates, ready_workers, template_idle_ms, sized_jobs, scratch,
-                  specs, outages)
+                  specs)
 };
 
 // From a spawnd to its successor: see spawnd/deposit.hpp.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "common/owning_steps.hpp"
 #include "gatewayd/http/ranges.hpp"
 
 namespace cordon::gateway {
@@ -58,7 +59,7 @@ struct Uploads::Upload {
 };
 
 // One request's body, on its way into an upload.
-class Uploads::Put : public Steps<Put> {
+class Uploads::Put : public OwningSteps<Put> {
 public:
     Put(Visit visit, UploadPtr upload) : visit_{std::move(visit)}, upload_{std::move(upload)} {}
 

@@ -4,6 +4,7 @@
 #include "common/error_kinds.hpp"
 #include "common/file_name.hpp"
 #include "common/id.hpp"
+#include "common/owning_steps.hpp"
 #include "gatewayd/files/file_sink.hpp"
 #include "gatewayd/librechat/code_api.hpp"
 #include "gatewayd/librechat/ids.hpp"
@@ -17,7 +18,7 @@ constexpr std::size_t longest_form_field = 1024;
 
 // A file is stored once the next part or the body's end has come. If no answer follows, the files
 // are deleted again, since nobody has their ids.
-class FormUpload : public Steps<FormUpload> {
+class FormUpload : public OwningSteps<FormUpload> {
 public:
     FormUpload(const Visit& visit, Callers& callers)
         : visit_{visit},

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "common/protocol/sandbox.hpp"
+#include "common/protocol/shim.hpp"
 
 namespace cordon::microvm {
 

@@ -7,7 +7,7 @@
 #include "common/footprint.hpp"
 #include "common/paths.hpp"
 #include "common/policy/policy.hpp"
-#include "common/protocol/spec.hpp"
+#include "common/protocol/shim.hpp"
 
 namespace cordon::spawnd {
 namespace {
@@ -50,8 +50,10 @@ SandboxSpec spec_of(const std::string& tenant, const std::string& size, const Te
                      .first_uid = static_cast<std::uint32_t>(host.first_uid),
                      .proxy = rules.reaches_out()};
     if (rules.isolation == "microvm") {
-        spec.guest = {rules.accelerator, footprint.guest_ram, limits, footprint.output,
-                      footprint.guest_scratch};
+        const GuestPlan plan{rules.accelerator, footprint.guest_ram, limits, footprint.output,
+                             footprint.guest_scratch};
+        spec.guest = encode(plan, reply_kind).body;
+        spec.kvm = rules.accelerator == "kvm";
         spec.host_limits = vmm_limits(limits, footprint);
     }
     spec.host_limits.memory = footprint.memory;
@@ -72,12 +74,12 @@ SpawnPolicy digest(const Policy& policy) {
         for (const auto& [name, size] : rules.sizes)
             digested.specs.push_back(spec_of(tenant, name, rules, host));
     };
-    add(std::string{private_tenant_prefix}, *policy.defaults);
-    for (const auto& [name, rules] : policy.tenants) add(name, *rules);
     for (const auto& [name, outage] : policy.outages) {
-        digested.outages.push_back({name, outage.explanation()});
+        digested.specs.push_back({.tenant = name, .outage = outage.explanation()});
         std::cerr << outage.explanation() << '\n';  // spawnd's journal
     }
+    add(std::string{private_tenant_prefix}, *policy.defaults);
+    for (const auto& [name, rules] : policy.tenants) add(name, *rules);
     return digested;
 }
 

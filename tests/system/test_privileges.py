@@ -71,9 +71,9 @@ def test_the_policys_reader_cannot_give_away_root_or_the_hosts_files(fresh_stack
                                  ("../promoted/default", 1 << 30), ("default", 1 << 30)]:
             spec = (text("uid:") + text("") + text(image) + limits * 2
                     + struct.pack("3Q", 1 << 20, 1 << 20, 0) * 2
-                    + struct.pack("=I??", first_uid, False, False))
+                    + struct.pack("=I?", first_uid, False) + text("") + b"\0" + text(""))
             (fresh_stack.root / f"{reader.relative_to('/')}.answer").write_bytes(
-                header + struct.pack("7Q", 1, 1, 1, 60_000, 1, 0, 1) + spec + bytes(8))
+                header + struct.pack("7Q", 1, 1, 1, 60_000, 1, 0, 1) + spec)
             fresh_stack.cordon("policy", "reload")
             job = client.run("pass")
             allowed = (image, first_uid) == ("default", 1 << 30)

@@ -97,7 +97,7 @@ struct Furnished {
     Fd step_tmpfs;  // only in a session
 
     // The job process is then a microVM's shim.
-    [[nodiscard]] bool has_guest() const { return plan.spec.guest.has_value(); }
+    [[nodiscard]] bool has_guest() const { return !plan.spec.guest.empty(); }
 };
 
 Furnished prepare(const Fd& spawnd, const Fd& job) {
@@ -112,12 +112,15 @@ Furnished prepare(const Fd& spawnd, const Fd& job) {
         WorkerReady ready{.output_directory = open_path("/work/output", O_RDONLY | O_DIRECTORY),
                           .scratch_directory = mount_scratch(plan)};
         mount_the_rest(plan);
+        // The inputs come later. The overlay would remember any name that was looked up before.
         mount_data_view(plan.own_inputs, made.output_tmpfs, plan.job_uid);
         start_loopback();
         if (plan.spec.proxy) ready.proxy_listener = listen_as_proxy();
         confine_job(job, plan, ready);
-        if (plan.spec.guest)
-            ready.guest_gauges = ask(job, BootGuest{*plan.spec.guest, plan.spec.proxy}).gauges;
+        if (made.has_guest()) {
+            const auto guest = decode<GuestPlan>({.body = plan.spec.guest});
+            ready.guest_gauges = ask(job, BootGuest{guest, plan.spec.proxy}).gauges;
+        }
         return ready;
     });
     return made;

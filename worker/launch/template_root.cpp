@@ -13,7 +13,7 @@
 
 #include "common/channel.hpp"
 #include "common/disk.hpp"
-#include "common/paths.hpp"
+#include "common/launch_paths.hpp"
 #include "common/protocol/sandbox.hpp"
 #include "worker/launch/process.hpp"
 
@@ -28,15 +28,13 @@ void bind_read_only(const std::string& source, const std::string& place, std::ui
 
 // Done before the user namespace exists, so that the kernel locks these mounts against it.
 void enter_image(const SandboxSpec& spec) {
-    const std::string root = spec.image + (spec.guest ? "/microvm" : "/root");
+    const std::string root = spec.image + (!spec.guest.empty() ? "/microvm" : "/root");
     check(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make mounts private");
     bind_read_only(root, root, MOUNT_ATTR_NODEV);
     check(::chdir(root.c_str()), "enter the image");
     bind_read_only(paths::sandbox_files, "opt/cordon", MOUNT_ATTR_NODEV);
-    if (spec.guest) bind_read_only("/usr", "usr", MOUNT_ATTR_NODEV);
-    if (spec.guest && spec.guest->accelerator == "kvm") {
-        bind_read_only("/dev/cordon/kvm", "dev/kvm", MOUNT_ATTR_NOEXEC);
-    }
+    if (!spec.guest.empty()) bind_read_only("/usr", "usr", MOUNT_ATTR_NODEV);
+    if (spec.kvm) bind_read_only("/dev/cordon/kvm", "dev/kvm", MOUNT_ATTR_NOEXEC);
     for (const std::string device : {"null", "zero", "full", "random", "urandom", "tty"}) {
         bind_read_only("/dev/" + device, "dev/" + device, MOUNT_ATTR_NOEXEC);
     }
@@ -67,7 +65,7 @@ void enter_user_namespace(std::uint32_t uid) {
         ::execle(
             "/opt/cordon/template-init", "template-init", std::to_string(spec.limits.cpus).c_str(),
             std::to_string(spec.limits.memory).c_str(), spec.proxy ? "proxy" : "offline",
-            spec.guest ? paths::microvm_shim : "python", is_bare ? "bare" : "warm",
+            spec.guest.empty() ? "python" : paths::microvm_shim, is_bare ? "bare" : "warm",
             std::to_string(spec.limits.processes).c_str(), nullptr, std::array<char*, 1>{}.data());
         throw_errno("run template-init");
     } catch (const std::exception& error) {

@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include "collectd/jobs/usage.hpp"
 #include "tests/unit/scratch_tree.hpp"
 
 using namespace cordon;
@@ -29,10 +30,13 @@ struct UnifiedHost {
     [[nodiscard]] Counters counters() const {
         return Cgroup{scope, "0::" + place + "\n", tree.top}.counters();
     }
+    [[nodiscard]] collect::CgroupUsage usage() const {
+        return collect::usage_from(counters().statistics);
+    }
 
     test::ScratchTree tree;
     std::string place = "/cordon.slice/cordon-jobs.slice/cordon-jobs-a.slice/job.scope";
-    Scope scope{.name = "job.scope", .cpus = 2, .memory = 1 << 20, .processes = 128};
+    Scope scope{"job.scope", {.host_limits = {.cpus = 2, .memory = 1 << 20, .processes = 128}}};
 };
 
 }  // namespace
@@ -48,27 +52,37 @@ TEST_CASE_FIXTURE(UnifiedHost, "the limit on swap is needed exactly if the kerne
 }
 
 TEST_CASE_FIXTURE(UnifiedHost, "reads from each limited device count, and count once") {
-    scope.io = 1000;
+    scope.spec.host_limits.io = 1000;
     write("io.max", "8:0 rbps=1000 wbps=max\n8:16 rbps=1000 wbps=max\n");
     write("io.stat", "");
-    CHECK(counters().bytes_read == 0);
+    CHECK(usage().bytes_read == 0);
     write("io.stat",
           "258:0 rbytes=4000 wbytes=1\n8:16 rbytes=300 wbytes=1\n7:0 8:0 rbytes=20 wbytes=1\n");
-    CHECK(counters().bytes_read == 320);
+    CHECK(usage().bytes_read == 320);
 }
 
 TEST_CASE_FIXTURE(UnifiedHost, "a kill is for the scope's own limit only if that ran out") {
     write("memory.events", "low 0\nhigh 0\nmax 90\noom 0\noom_kill 1\noom_group_kill 0\n");
     CHECK(counters().oom_kills == 1);
-    CHECK_FALSE(counters().met_memory_limit);
+    CHECK_FALSE(usage().met_memory_limit);
     write("memory.events", "low 0\nhigh 0\nmax 90\noom 1\noom_kill 1\noom_group_kill 0\n");
-    CHECK(counters().met_memory_limit);
+    CHECK(usage().met_memory_limit);
+}
+
+TEST_CASE_FIXTURE(UnifiedHost, "time and memory are read, and a cgroup that has gone is not") {
+    write("cpu.stat", "usage_usec 5\nuser_usec 4\nnr_periods 9\nnr_throttled 2\n");
+    CHECK(usage().cpu_us == 5);
+    CHECK(usage().throttled_periods == 2);
+    CHECK(usage().peak_memory == 4096);
+    std::filesystem::remove(tree.top / ("sys/fs/cgroup" + place) / "pids.current");
+    CHECK_THROWS((void)counters());
 }
 
 TEST_CASE_FIXTURE(UnifiedHost, "forks that only the slice counts are seen") {
-    CHECK(counters().slices_refusals == 0);
+    CHECK(usage().slices_refusals == 0);
     write("../../pids.events.local", "max 3\n");
-    CHECK(counters().slices_refusals == 3);
-    CHECK(counters().refused_forks == 0);
-    CHECK(counters().peak_tasks == 7);
+    CHECK(usage().slices_refusals == 3);
+    CHECK(usage().refused_forks == 0);
+    CHECK(usage().peak_tasks == 7);
+    CHECK(usage().task_limit == 128);
 }

@@ -5,6 +5,7 @@ test(
     'cgroup_test.cpp',
     'rotation_test.cpp',
     cgroup_sources,
+    usage_source,
     launch_sources,
     dependencies: [doctest_dep, service_dep, fmt_dep],
     override_options: unit_options,

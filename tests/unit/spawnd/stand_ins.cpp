@@ -83,7 +83,7 @@ void Template::retire() {
 }
 
 Cgroup::Cgroup(const Scope& scope, std::string membership, std::string root)
-    : scope_{scope}, membership_{std::move(membership)}, root_{std::move(root)}, v2_{true} {}
+    : name_{scope.name}, membership_{std::move(membership)}, root_{std::move(root)}, v2_{true} {}
 
 Counters Cgroup::counters() const {
     return v2_ ? host.counters : Counters{};
