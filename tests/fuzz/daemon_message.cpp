@@ -3,10 +3,15 @@
 #include <cstdint>
 
 #include "common/io.hpp"
+#include "common/protocol/access.hpp"
 #include "common/protocol/admin.hpp"
 #include "common/protocol/backup.hpp"
+#include "common/protocol/batch.hpp"
+#include "common/protocol/bucket.hpp"
 #include "common/protocol/egress.hpp"
+#include "common/protocol/gateway.hpp"
 #include "common/protocol/handover.hpp"
+#include "common/protocol/hosts.hpp"
 #include "common/protocol/inspector.hpp"
 #include "common/protocol/queue.hpp"
 #include "common/protocol/reload.hpp"
@@ -57,7 +62,10 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                    CreateJob, CancelJob, GetQueue, QueueChanged, Drain, Resume, StoreItem,
                    BackupHeading, BackUpStore, StageRestore, FinishRestore, JobFinished, GetJob,
                    ListJobs, EndSession, ListSessions, ListWorkspaces, RemoveWorkspace, SpawnPolicy,
-                   KeptTemplate, inspector::InspectFile, inspector::PicturePart>(
-        {data + 1, data + size}, data[0] % 8);
+                   KeptTemplate, GetAccessReport, GetGatewayMetrics, SubmitToSlurm, ReadSlurmQueue,
+                   CancelInSlurm, RunBatchJob, PutObject, GetObject, DeleteObject, ListObjects,
+                   BeginParts, PutPart, FinishParts, AbortParts, GetBucketReport, MoveStore,
+                   inspector::InspectFile, inspector::PicturePart>({data + 1, data + size},
+                                                                   data[0] % 8);
     return 0;
 }
