@@ -2,8 +2,11 @@
 
 import collections
 import hashlib
+import http.client
+import json
 import time
 
+from harness import Gateway
 from harness.jobs import limits_hit
 
 SUM = """
@@ -12,6 +15,8 @@ table = pd.read_csv("/work/input/in.csv")
 table.groupby("key", as_index=False)["amount"].sum().to_csv("sums.csv", index=False)
 """
 MARKED_ENVIRONMENT = "echo $(ls -A /tmp /dev/shm . | wc -w) {mark}; touch /tmp/mark /dev/shm/mark"
+COUNT = "counted = globals().get('counted', 0) + 1; print(counted)"
+SPILL = "stat -f -c %T /tmp; ls -A /tmp; yes {mark} | head -n 9999 > /tmp/a; uniq /tmp/a > a.txt"
 UNLISTED_HOST = "curl -s https://unlisted.test/ > /dev/null; true"
 
 
@@ -22,7 +27,8 @@ class Setback(Exception):
 class Caller:
     def __init__(self, tenant, workspace, chance, faults):
         self.tenant, self.workspace, self.chance, self.faults = tenant, workspace, chance, faults
-        self.client = tenant.client("--workspace", workspace)
+        self.client = self.connect()
+        self.counted = range(1)  # what its session may have reached
         self.files = {}  # each acknowledged id, with the hash of what it must hold
         self.statuses = {}  # each job id that was returned, with its final status once told
         self.tally = collections.Counter()
@@ -30,7 +36,14 @@ class Caller:
         self.mix = {self.analyse: 30, self.compute: 20, self.shell: 24, self.fail: 3,
                     self.smuggle: 4, self.overfill: 3, self.overfork: 2, self.overrun: 2,
                     self.overallocate: 1, self.cancel: 5, self.hang_up: 2, self.delete: 2,
+                    self.step: 10, self.spill: 1,
                     self.reach_out: 2 if tenant.has_egress else 0}
+
+    def connect(self):
+        return self.tenant.client("--workspace", self.workspace)
+
+    def ask(self, tool, **arguments):
+        return self.client.call(tool, **arguments)
 
     def act(self):
         (action,) = self.chance.choices(list(self.mix), self.mix.values())
@@ -48,7 +61,7 @@ class Caller:
             self.wrong.append(f"{action.__name__}: {error}")
 
     def call(self, tool, **arguments):
-        answer = self.client.call(tool, **arguments)
+        answer = self.ask(tool, **arguments)
         if "job_id" in answer:
             ended = answer["status"] not in ("queued", "running")
             self.statuses[answer["job_id"]] = answer["status"] if ended else None
@@ -97,6 +110,22 @@ class Caller:
         job = self.run(MARKED_ENVIRONMENT.format(mark=mark), language="bash")
         assert job["stdout"] == f"3 {mark}\n", job  # the three headings, and no earlier job's file
 
+    def step(self):
+        """One whose answer a fault has cost may have been saved, or not."""
+        self.counted = range(self.counted.start, self.counted.stop + 1)
+        job = self.run(COUNT, session="counting")
+        counted = int(job["stdout"])
+        assert counted in self.counted[1:], (self.counted, job)
+        if not job["session"].get("saved", True):
+            raise Setback(job)
+        self.counted = range(counted, counted + 1)
+
+    def spill(self):
+        mark = self.chance.getrandbits(60)
+        job = self.run(SPILL.format(mark=mark), language="bash", size="on-disk")
+        assert job["stdout"] == "ext2/ext3\n", job  # and no earlier job's file
+        self.acknowledge(job["artifacts"][0], f"{mark}\n")
+
     def fail(self):
         code = self.chance.randrange(1, 100)
         assert self.run(f"exit {code}", "error", language="bash")["exit_code"] == code
@@ -144,7 +173,7 @@ class Caller:
         if self.files:
             file_id, _ = self.files.popitem()
             self.call("delete_file", file_id=file_id)
-            answer = self.client.call("read_file", file_id=file_id)
+            answer = self.ask("read_file", file_id=file_id)
             assert "error" in answer, answer
 
     # Afterwards, with no fault under way.
@@ -159,3 +188,48 @@ class Caller:
             status = self.client.finish(job_id).get("status")
             if status is None or told not in (None, status):
                 self.wrong.append(f"the job {job_id} was {told}, and is now {status}")
+
+
+class RemoteCaller(Caller):
+    """The same mix through the gateway, and its own way for files."""
+
+    def connect(self):
+        gateway = Gateway(self.tenant.stack)
+        return gateway.caller(gateway.key(self.tenant.name, self.workspace))
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        self.mix[self.transfer] = 5
+
+    def send(self, *request):
+        try:
+            response = self.client.http(*request)
+        except (OSError, http.client.HTTPException) as error:
+            raise Setback(repr(error)) from None
+        if response.status == 503:
+            raise Setback(response.body)
+        assert response.status == 200, (response.status, response.body)
+        return response
+
+    def ask(self, tool, **arguments):
+        message, headers = self.client.message("tools/call", name=tool, arguments=arguments)
+        reply = self.send("POST", "/mcp", json.dumps(message), headers).json
+        assert "result" in reply, reply
+        return json.loads(reply["result"]["content"][0]["text"])
+
+    def transfer(self):
+        text = f"{self.chance.getrandbits(60)}\n" * self.chance.choice([1, 10, 5000])
+        file_id = self.acknowledge(self.send("PUT", "/files?name=a.txt", text).json, text)
+        assert self.send("GET", f"/files/{file_id}").body.decode() == text
+
+    def hang_up(self):
+        message, headers = self.client.message(
+            "tools/call", name="run_code", arguments={"code": "sleep 600", "language": "bash"})
+        connection = self.client.gateway.connect()
+        try:
+            connection.request("POST", "/mcp", json.dumps(message), headers)
+            time.sleep(self.chance.uniform(0, 0.2))
+        except OSError as error:
+            raise Setback(repr(error)) from None
+        finally:
+            connection.close()

@@ -5,6 +5,7 @@ import contextlib
 import math
 import os
 import random
+import re
 import shutil
 import signal
 import time
@@ -12,7 +13,7 @@ import time
 from harness import wait_until
 from harness.jobs import processes_in
 
-DAEMONS = ("brokerd", "spawnd", "collectd", "egressd")
+DAEMONS = ("brokerd", "spawnd", "collectd", "egressd", "gatewayd")
 AFTERMATH = 0.5  # for an answer that was on its way when service came back
 
 
@@ -31,8 +32,9 @@ def strike(candidates, number):
 
 
 class Faults:
-    def __init__(self, stack, tenants, chance):
+    def __init__(self, stack, tenants, chance, backup):
         self.stack, self.tenants, self.chance = stack, tenants, chance
+        self.backup = backup
         self.probe = tenants[0].client("--workspace", "probe")
         self.tally = collections.Counter()
         self.restarts = collections.defaultdict(list)  # seconds from a kill until it is ready
@@ -40,7 +42,7 @@ class Faults:
         self._harmful_until = 0
         self.mix = {self.kill_daemon: 8, self.stop_daemon: 3, self.kill_template: 2,
                     self.stop_template: 1, self.kill_inspector: 2, self.stop_inspector: 1,
-                    self.reload_policy: 2, self.fill_disk: 1}
+                    self.reload_policy: 2, self.fill_disk: 1, self.drain: 1, self.back_up: 0.3}
 
     def inject(self):
         (fault,) = self.chance.choices(list(self.mix), self.mix.values())
@@ -80,7 +82,7 @@ class Faults:
         collectd = self.stack.daemon_pid("collectd")
         return [pid for pid in self.processes_of("cordon-collectd") if pid != collectd]
 
-    # The mix. A pause or a reload may cost no job.
+    # The mix. A pause, a reload, a drain or a backup may cost no job.
 
     def kill_daemon(self):
         daemon = self.chance.choice(DAEMONS)
@@ -112,7 +114,9 @@ class Faults:
 
     def fill_disk(self):
         store = self.stack.root / "var/lib/cordon"
+        room = shutil.disk_usage(store)
         with self.harmful():
+            self.resize_store(room.used + (50 << 20))  # which is quicker than filling it all
             with open(store / "filler", "wb") as filler:
                 deadline = time.monotonic() + self.chance.uniform(0.3, 1.5)
                 while time.monotonic() < deadline:
@@ -121,3 +125,18 @@ class Faults:
                         os.posix_fallocate(filler.fileno(), size, shutil.disk_usage(store).free)
                     time.sleep(0.05)
             (store / "filler").unlink()
+            self.resize_store(room.total)
+
+    def resize_store(self, size):
+        self.stack.inside("mount", "-o", f"remount,size={size}", "/var/lib/cordon")
+
+    def drain(self):
+        self.stack.cordon("drain")
+        time.sleep(self.chance.uniform(0, 0.3))
+        metrics = self.stack.cordon("metrics").stdout
+        running = re.findall(r"^cordon_queue_running_jobs\S* (\d+)", metrics, re.MULTILINE)
+        assert set(running) == {"0"}, f"jobs run during a drain: {running}"
+        self.stack.cordon("resume")
+
+    def back_up(self):
+        self.stack.cordon("store", "backup", self.backup, timeout=600)

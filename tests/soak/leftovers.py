@@ -46,6 +46,7 @@ def holdings(stack):
         "kept templates": int(stack.systemctl("show", "--value", "--property=NFileDescriptorStore",
                                               "cordon-spawnd")),
         "staging directories": len(os.listdir(store / "staging")),
+        "loop devices": len(list(Path("/sys/block").glob("loop*/loop/backing_file"))),
         "unfinished copies": len(os.listdir(store / "incoming")),
         **{f"descriptors of {name}": len(os.listdir(f"/proc/{pid}/fd"))
            for name, pid in pids.items()},

@@ -1,5 +1,6 @@
 """Runs a seeded mix of jobs while parts of Cordon are killed, stopped and starved of disk.
 
+Half of the callers use the gateway. Drains and backups come between the faults.
 It checks every answer, then counts what is left. The last third of the jobs meets no fault, to show
 the memory of daemons that have not just been restarted.
 """
@@ -12,16 +13,18 @@ import os
 import random
 import signal
 import statistics
+import subprocess
 import sys
+import tempfile
 import threading
 import time
 
 import leftovers
-from callers import UNLISTED_HOST, Caller
+from callers import UNLISTED_HOST, Caller, RemoteCaller
 from faults import DAEMONS, Faults
 from harness import Stack, Tenant, wait_until
 
-TENANTS, CALLERS_EACH = 3, 2
+TENANTS, CALLERS = 3, {"local": Caller, "remote": RemoteCaller}
 NONE_AT_REST = ("unfinished jobs", "scopes", "job cgroups", "kept templates",
                 "staging directories", "unfinished copies")
 MEMORY_SLACK_MIB = 4  # SQLite's page cache alone may fill to 2
@@ -41,13 +44,16 @@ class SoakTenant(Tenant):
             processes = 12
             wall_time = "20s"
             open_files = {open_files}
+            [sizes.on-disk]
+            scratch = "16MiB"
+            scratch_on = "disk"
             [egress]
             allow = {["https://listed.test"] if self.has_egress else []}""")
 
 
 def move_store_to_a_small_disk(stack, jobs):
     stack.systemctl("stop", "cordon-spawnd", "cordon-collectd")
-    stack.inside("mount", "-t", "tmpfs", "-o", f"size={100 + jobs // 40}m,mode=700", "store",
+    stack.inside("mount", "-t", "tmpfs", "-o", f"size={200 + jobs // 30}m,mode=700", "store",
                  "/var/lib/cordon")
     stack.systemctl("start", "cordon-collectd", "cordon-spawnd")
 
@@ -93,7 +99,7 @@ def run_load(stack, callers, faults, options):
             for number in range(1, options.faults + 1):
                 reach(2 / 3 * number / options.faults)
                 faults.inject()
-                if number % 10 == 0:
+                if number % 50 == 0:
                     wrong = sum(len(caller.wrong) for caller in callers)
                     print(f"{number} faults, {wrong} wrong answers", file=sys.stderr, flush=True)
             for step in range(9, 13):
@@ -127,10 +133,10 @@ def report(stack, callers, faults, memory):
 
 def main():
     parser = argparse.ArgumentParser(prog="tools/soak", description=__doc__)
-    parser.add_argument("--jobs", type=int, default=20_000)
-    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--jobs", type=int, default=200_000)
+    parser.add_argument("--faults", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--minutes", type=float, default=60, help="after which it gives up")
+    parser.add_argument("--minutes", type=float, default=300, help="after which it gives up")
     options = parser.parse_args()
 
     stack = Stack().attach(os.environ)
@@ -138,16 +144,20 @@ def main():
     tenants = [SoakTenant(stack, has_egress=number == 0) for number in range(TENANTS)]
     before = come_to_rest(stack, tenants, lambda held: not any(map(held.get, NONE_AT_REST)))
 
-    faults = Faults(stack, tenants, random.Random(options.seed))
-    callers = [Caller(tenant, f"w{number}", random.Random(f"{options.seed} {tenant.uid} {number}"),
-                      faults) for tenant in tenants for number in range(CALLERS_EACH)]
-    memory = run_load(stack, callers, faults, options)
+    with tempfile.TemporaryDirectory() as backup:
+        faults = Faults(stack, tenants, random.Random(options.seed), backup)
+        callers = [kind(tenant, name, random.Random(f"{options.seed} {tenant.uid} {name}"), faults)
+                   for tenant in tenants for name, kind in CALLERS.items()]
+        memory = run_load(stack, callers, faults, options)
+        faults.back_up()
+        subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=backup, check=True)
     faults.probe.close()
     for caller in callers:
         caller.recheck()
         caller.client.close()
     after = come_to_rest(stack, tenants, lambda held: all(held[k] <= before[k] for k in before))
-    stack.cordon("audit", "verify")
+    for part in ("audit", "store"):
+        stack.cordon(part, "verify", timeout=1200)
     stack.require_no_crash()
 
     report(stack, callers, faults, memory)
