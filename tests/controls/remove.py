@@ -16,7 +16,7 @@ def outcome_of(test):
                     f"tests/system/{test}"], capture_output=True,
                    env={**os.environ, "CORDON_TEST_TIMEOUT": "20"})
     suite = ElementTree.parse(REPORT).find("testsuite")
-    if int(suite.get("errors")) or not int(suite.get("tests")):
+    if int(suite.get("errors")) or int(suite.get("skipped")) or not int(suite.get("tests")):
         return "could not run"
     return "fails" if int(suite.get("failures")) else "STILL PASSES"
 
