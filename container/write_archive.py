@@ -29,7 +29,7 @@ def path_of(blob: Descriptor) -> str:
     return "blobs/" + str(blob["digest"]).replace(":", "/")
 
 
-def add_file(archive: tarfile.TarFile, name: str, content: io.BufferedIOBase) -> None:
+def add_file(archive: tarfile.TarFile, name: str, content: io.BytesIO | io.BufferedReader) -> None:
     member = tarfile.TarInfo(name)
     member.size = content.seek(0, io.SEEK_END)
     content.seek(0)

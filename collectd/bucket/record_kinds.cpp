@@ -67,16 +67,18 @@ Kind job_kind() {
         ", (SELECT program FROM queue WHERE job = serial) AS program";
     const std::string leave_queue = "DELETE FROM queue WHERE job = " + job_serial;
     kind.erase.insert(kind.erase.begin(), leave_queue);
-    kind.store = {
+    const std::string make_row =
         "INSERT INTO jobs (tenant, workspace, id, uid, language, created_at, status, details) "
         "VALUES (:tenant, :workspace, :key, :uid, :language, :created_at, '', '') "
-        "ON CONFLICT DO NOTHING",
-        fmt::format("UPDATE jobs SET ({}) = ({}) WHERE serial = {}", changing,
-                    parameters_for(changing), job_serial),
-        "UPDATE jobs SET charge = :charge WHERE charge = 0 AND serial = " + job_serial, leave_queue,
-        "INSERT INTO queue SELECT serial, :plan, CAST(:program AS BLOB) FROM jobs "
-        "WHERE :plan IS NOT NULL AND serial = " +
-            job_serial};
+        "ON CONFLICT DO NOTHING";
+    kind.store = {make_row,
+                  fmt::format("UPDATE jobs SET ({}) = ({}) WHERE serial = {}", changing,
+                              parameters_for(changing), job_serial),
+                  "UPDATE jobs SET charge = :charge WHERE charge = 0 AND serial = " + job_serial,
+                  leave_queue,
+                  "INSERT INTO queue SELECT serial, :plan, CAST(:program AS BLOB) FROM jobs "
+                  "WHERE :plan IS NOT NULL AND serial = " +
+                      job_serial};
     return kind;
 }
 

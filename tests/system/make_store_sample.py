@@ -2,7 +2,8 @@
 """Adds this release's store to store_samples/, with the answers that it gave.
 
 With --bucket it adds the objects of a bucket, and their key, to store_samples/bucket/.
-Run it as root for each release that adds a migration, or changes the bucket's format. A sample that was released never changes.
+Run it as root for each release that adds a migration, or changes the bucket's format.
+A sample that was released never changes.
 """
 
 import contextlib

@@ -193,7 +193,8 @@ def test_a_write_whose_answer_is_lost_is_made_once(stack, client, monkeypatch):
         file_id = client.put("a", "a")
         job = client.run("open('b', 'w').write('b')")
     assert len(lost) >= 3 and job["status"] == "ok"
-    listed = [file["file_id"] for file in wait_until(lambda: client.call("list_files").get("files"))]
+    files = wait_until(lambda: client.call("list_files").get("files"))
+    listed = [file["file_id"] for file in files]
     assert listed == [job["artifacts"][0]["file_id"], file_id]
     audit = stack.cordon("audit", "--job", job["job_id"]).stdout
     assert [audit.count(event) for event in ("job_created", "file_stored", "job_ended")] == [1] * 3
@@ -235,7 +236,8 @@ def test_an_outage_refuses_new_work_and_loses_nothing(stack, tenant):
     file_id = client.put("a", "a")
     running = client.start("import time; time.sleep(2); open('out', 'w').write('kept')")
     queued = client.start("print('my turn')")
-    wait_until(lambda: client.call("get_job", job_id=running, wait_seconds=0)["status"] == "running")
+    wait_until(lambda: client.call("get_job", job_id=running, wait_seconds=0)["status"]
+               == "running")
     stack.s3.kill()
     try:
         for refused in (client.call("put_file", name="b", content="b"), client.run("1"),

@@ -145,7 +145,8 @@ def test_a_lost_hosts_queued_job_runs_elsewhere_with_an_input_that_was_deleted(c
                        for blob in (cluster.hosts[1].state_dir / "blobs").iterdir())
     finally:
         cluster.hosts[0].start()
-    assert cluster.hosts[0].caller(here.headers["Cordon-Workspace"]).finish(queued)["status"] == "ok"
+    returned = cluster.hosts[0].caller(here.headers["Cordon-Workspace"])
+    assert returned.finish(queued)["status"] == "ok"
 
 
 def test_a_log_that_has_forked_is_refused(cluster, callers):
