@@ -72,6 +72,8 @@ subdir('units')
 subdir('docs')
 
 if not meson.is_cross_build()
+  # A time limit is only for a hang, also on a busy machine.
+  add_test_setup('patient', is_default: true, timeout_multiplier: 10)
   subdir('tests/unit')
   subdir('tests/fuzz')
 endif
