@@ -15,6 +15,7 @@ DEMO = runpy.run_path(str(TOP / "tools/lib/demo.py"))
 def container(started):
     with started(grants=least_grants()) as ready:
         ready.write("/etc/cordon/tenants.d/staff.toml", '[limits]\nmemory = "256MiB"\n')
+        ready.gateway().person("staff")  # or the doctor warns that it serves nobody
         yield ready
 
 

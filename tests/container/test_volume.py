@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from engine import engine
+from harness import wait_until
 
 ON_DISK = '[sizes.disk]\nscratch = "64MiB"\noutput = "64MiB"\nscratch_on = "disk"\n'
 
@@ -28,6 +29,8 @@ def test_it_stops_cleanly_under_a_running_job_and_starts_again(started):
         with container.client() as client:
             file = client.put("kept.txt", "kept")
             job = client.start("import time; time.sleep(50)")
+            wait_until(lambda: client.call("get_job", job_id=job, wait_seconds=0)["status"]
+                       == "running", "the job to run")
             store = Path(engine("volume", "inspect", "--format={{.Mountpoint}}", "cordon")
                          .stdout.strip()) / "store"
             assert (store / "store.db-wal").stat().st_size > 0
