@@ -66,6 +66,8 @@ def come_to_rest(stack, tenants, settled):
     wait_until(lambda: all(stack.journal(f"_COMM=cordon-{daemon}", "--since=-5s", "--quiet")
                            for daemon in DAEMONS))
     stack.write_policy("defaults.toml", "[host]\ntemplate_idle = '2s'")
+    with tempfile.TemporaryDirectory() as backup:  # SQLite keeps its descriptor for the next
+        stack.cordon("store", "backup", backup, timeout=600)
     for tenant in tenants:
         with stack.client(uid=tenant.uid) as client:
             assert client.run(f"echo > a.txt; {UNLISTED_HOST}", language="bash")["status"] == "ok"
