@@ -24,7 +24,7 @@ class Caller:
 
     def work(self):
         """Until the power goes."""
-        mix = {self.upload: 8, self.delete: 2, self.copy: 3, self.step: 2, self.watch: 1}
+        mix = {self.upload: 8, self.delete: 2, self.copy: 3, self.step: 2, self.watch: 2}
         try:
             while True:
                 (action,) = self.chance.choices(list(mix), mix.values())
@@ -54,8 +54,8 @@ class Caller:
         return job
 
     def start(self, code, **arguments):
-        return self.ask("run_code", code=ANNOUNCE + code, language="bash", size="bare",
-                        wait_seconds=0, **arguments)
+        return self.ask("run_code", code=ANNOUNCE + code, language="bash", wait_seconds=0,
+                        **arguments)
 
     def finish(self, job):
         while job["status"] in UNFINISHED:
@@ -92,7 +92,7 @@ class Caller:
         self.counted = range(counted, counted + 1)
 
     def watch(self):
-        job = self.finish(self.start("sleep 2"))
+        job = self.finish(self.start("sleep 1"))
         assert job["status"] == "ok", job
 
     # After a boot.

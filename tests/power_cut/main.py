@@ -11,12 +11,11 @@ from callers import Caller
 from machine import Machine
 
 CALLERS = 4
-# A job with a size waits for no imports, which take a minute here. With two slots, some queue.
+# With two slots, some jobs are queued at each cut.
 INSTALL = """
 dpkg --install /root/cordon.deb
 cordon image promote default
-printf '[sizes.bare]\\nmemory = "256MiB"\\nwall_time = "10m"\\nconcurrent_jobs = 2\\n' \\
-    > /etc/cordon/defaults.toml
+printf '[limits]\\nwall_time = "10m"\\nconcurrent_jobs = 2\\n' > /etc/cordon/defaults.toml
 """
 WITHOUT_FSYNC = """
 mkdir /etc/systemd/system/cordon-collectd.service.d
@@ -37,6 +36,7 @@ def check(machine, callers, pool, everything):
     def check_one(caller, port):
         caller.client = port.client(caller.workspace)
         caller.check({*caller.files, *caller.jobs} if everything else set(caller.unchecked))
+        caller.step()  # which shows what its session has kept
 
     list(pool.map(check_one, callers, ports))
     admin.run("cordon store verify; cordon audit verify")
@@ -71,7 +71,7 @@ def main():
                       f"deletions and {sum(len(each.jobs) for each in callers)} jobs hold",
                       flush=True)
                 if cuts < options.cuts:
-                    work_until_cut(machine, callers, pool, chance.uniform(3, 12))
+                    work_until_cut(machine, callers, pool, chance.uniform(2, 8))
     assert any(files) and any(caller.jobs for caller in callers), "nothing was acknowledged"
     for fate, count in sum((caller.tally for caller in callers), collections.Counter()).items():
         print(f"{count} jobs were {fate}")
