@@ -28,6 +28,13 @@ def spoil(path):
     os.utime(path, (1, 1))
 
 
+def meddle(stack, script):
+    """Without its socket, collectd cannot be started by another daemon meanwhile."""
+    stack.systemctl("stop", "cordon-collectd.socket", "cordon-collectd")
+    subprocess.run(script, shell=True, cwd=stack.state_dir, check=True)
+    stack.systemctl("start", "cordon-collectd.socket")
+
+
 def require_sound(stack):
     assert json.loads(stack.cordon("store", "verify", "--json").stdout)["set_aside"] == 0
     stack.cordon("audit", "verify")
@@ -224,8 +231,7 @@ def test_a_restore_needs_no_store(fresh_stack, backup, mishap):
     with fresh_stack.client() as client:
         file = client.put("a.txt", "kept")
         back_up(fresh_stack, backup)
-        fresh_stack.systemctl("stop", "cordon-collectd")
-        subprocess.run(mishap, shell=True, cwd=fresh_stack.state_dir, check=True)
+        meddle(fresh_stack, mishap)
         fresh_stack.cordon("store", "restore", backup)
         require_sound(fresh_stack)
         assert client.run("cat /work/input/*", language="bash", inputs=[file])["stdout"] == "kept"
@@ -242,13 +248,12 @@ def test_a_crash_in_the_middle_of_a_restore_is_made_good(fresh_stack, backup, cr
         file = client.put("a.txt", "kept")
         back_up(fresh_stack, backup)
         client.call("delete_file", file_id=file)
-        fresh_stack.systemctl("stop", "cordon-collectd")
-        subprocess.run(f"""
+        meddle(fresh_stack, f"""
             mkdir -p restore.accepted/replaced-x
             cp -a {backup}/blobs {backup}/quarantine restore.accepted
             cp {backup}/store-*.db restore.accepted/store.db
             chown -R --reference=. restore.accepted
-            {crash}""", shell=True, cwd=fresh_stack.state_dir, check=True)
+            {crash}""")
         assert client.read(file) == b"kept"
     require_sound(fresh_stack)
     assert not list(fresh_stack.state_dir.glob("restore.*"))
