@@ -25,8 +25,9 @@ Room output_room(const Limits& limits) {
     const std::uint64_t spare = limits.on_disk
                                     ? 3 * limits.output_files * disk_block + nearly_full_disk
                                     : limits.output_files * page_size();
-    // Removing an input or a session's file leaves a whiteout. Only on ext4 do all share an inode.
-    const std::uint64_t whiteouts = limits.on_disk ? 0 : 2 * max_set_size;
+    // Removing an input or a session's file takes an inode for a whiteout, and perhaps one for its
+    // folder. cordon_notebook/room.py knows these numbers.
+    const std::uint64_t whiteouts = 2 * max_set_size;
     return room_for(limits.output + spare, 2 * limits.output_files + 40 + whiteouts,
                     limits.on_disk);
 }

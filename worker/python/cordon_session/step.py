@@ -74,7 +74,8 @@ def restore_layout() -> bool:
     Changing a mode copies the file to the step's outputs, of which this may take a quarter.
     """
     outputs = os.statvfs(room.OUTPUT)
-    inodes, blocks = outputs.f_ffree * 3 // 4, outputs.f_bavail * 3 // 4
+    inodes = (outputs.f_ffree * 3 + room.INODES_FOR_REMOVALS) // 4
+    blocks = outputs.f_bavail * 3 // 4
     is_whole = True
     for path in pieces.read_file(f"{pieces.BEFORE}/{LAYOUT}").split(b"\0")[:-1]:
         is_folder = path.endswith(b"/")

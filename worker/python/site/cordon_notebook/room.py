@@ -14,6 +14,7 @@ OUTPUTS_ALIAS = Path("/mnt/user-data/outputs")
 DATA = Path("/mnt/data")
 BEFORE_STEP = Path("/work/code/.before/data")  # only in a session
 SPARE_INODES = 41
+INODES_FOR_REMOVALS = 10_000
 SPARE_MEMORY = 64 << 20
 
 
@@ -56,9 +57,9 @@ def output_sizes() -> dict[Path, int]:
 
 
 def for_outputs() -> tuple[int, int]:
-    """Files and bytes, negative past a limit. It undoes spawnd's output_size() to learn those."""
+    """Files and bytes, negative past a limit. It undoes footprint.cpp's sums to learn those."""
     tmpfs, sizes = os.statvfs(OUTPUT), output_sizes()
-    max_files = (tmpfs.f_files - SPARE_INODES) // 2
+    max_files = (tmpfs.f_files - SPARE_INODES - INODES_FOR_REMOVALS) // 2
     max_bytes = (tmpfs.f_blocks - max_files - 1) * tmpfs.f_frsize
     # A tmpfs that is full counts as a limit passed, whatever has filled it.
     return (min(max_files - len(sizes), tmpfs.f_ffree - 1),
