@@ -46,7 +46,7 @@ prepare_image_for() {
 }
 
 build_foreign_image() {
-    say "building the default image for $1 (once; emulated, so a quarter of an hour)"
+    say "building the default image for $1 (once; emulated, so up to an hour)"
     CORDON_IMAGE_DIR=$2 for_architecture "$1" "$top/image/cordon-image" build \
         "$top/policy/images/default.toml" --rules "$top/policy/rules"
 }
