@@ -71,7 +71,7 @@ def main():
                       f"deletions and {sum(len(each.jobs) for each in callers)} jobs hold",
                       flush=True)
                 if cuts < options.cuts:
-                    work_until_cut(machine, callers, pool, chance.uniform(2, 8))
+                    work_until_cut(machine, callers, pool, chance.uniform(3, 15))
     assert any(files) and any(caller.jobs for caller in callers), "nothing was acknowledged"
     for fate, count in sum((caller.tally for caller in callers), collections.Counter()).items():
         print(f"{count} jobs were {fate}")

@@ -14,6 +14,14 @@ import pandas as pd
 table = pd.read_csv("/work/input/in.csv")
 table.groupby("key", as_index=False)["amount"].sum().to_csv("sums.csv", index=False)
 """
+LEAN_SUM = """
+sums = {}
+for line in list(open("/work/input/in.csv"))[1:]:
+    key, amount = line.split(",")
+    sums[key] = sums.get(key, 0) + int(amount)
+with open("sums.csv", "w") as out:
+    print("key,amount", *(f"{key},{sums[key]}" for key in sorted(sums)), sep="\\n", file=out)
+"""
 MARKED_ENVIRONMENT = "echo $(ls -A /tmp /dev/shm . | wc -w) {mark}; touch /tmp/mark /dev/shm/mark"
 COUNT = "counted = globals().get('counted', 0) + 1; print(counted)"
 SPILL = "stat -f -c %T /tmp; ls -A /tmp; yes {mark} | head -n 9999 > /tmp/a; uniq /tmp/a > a.txt"
@@ -37,7 +45,7 @@ class Caller:
                     self.smuggle: 4, self.overfill: 3, self.overfork: 2, self.overrun: 2,
                     self.overallocate: 1, self.cancel: 5, self.hang_up: 2, self.delete: 2,
                     self.step: 10, self.spill: 1,
-                    self.reach_out: 2 if tenant.has_egress else 0}
+                    self.reach_out: 0 if tenant.is_lean else 2}
 
     def connect(self):
         return self.tenant.client("--workspace", self.workspace)
@@ -95,7 +103,7 @@ class Caller:
         rows = [(self.chance.choice("abc"), self.chance.randrange(10**6)) for _ in range(50)]
         text = "key,amount\n" + "".join(f"{key},{amount}\n" for key, amount in rows)
         upload = self.acknowledge(self.call("put_file", name="in.csv", content=text), text)
-        (made,) = self.run(SUM, inputs=[upload])["artifacts"]
+        (made,) = self.run(LEAN_SUM if self.tenant.is_lean else SUM, inputs=[upload])["artifacts"]
         self.acknowledge(made, "key,amount\n" + "".join(
             f"{key},{sum(amount for other, amount in rows if other == key)}\n"
             for key in sorted({key for key, _ in rows})))

@@ -23,6 +23,7 @@ import leftovers
 from callers import UNLISTED_HOST, Caller, RemoteCaller
 from faults import DAEMONS, Faults
 from harness import Stack, Tenant, wait_until
+from harness.images import twin_of_default
 
 TENANTS, CALLERS = 3, {"local": Caller, "remote": RemoteCaller}
 NONE_AT_REST = ("unfinished jobs", "scopes", "job cgroups", "kept templates",
@@ -31,13 +32,16 @@ MEMORY_SLACK_MIB = 4  # SQLite's page cache alone may fill to 2
 
 
 class SoakTenant(Tenant):
-    def __init__(self, stack, has_egress):
+    """A lean one has no egress, and no libraries for each fork to copy and each kill to reload."""
+
+    def __init__(self, stack, is_lean):
         super().__init__(stack)
-        self.has_egress = has_egress
+        self.is_lean = is_lean
         self.configure(open_files=1024)
 
     def configure(self, open_files):
         self.set_policy(f"""
+            image = "{"lean" if self.is_lean else "default"}"
             [limits]
             memory = "96MiB"
             output = "256KiB"
@@ -48,14 +52,7 @@ class SoakTenant(Tenant):
             scratch = "16MiB"
             scratch_on = "disk"
             [egress]
-            allow = {["https://listed.test"] if self.has_egress else []}""")
-
-
-def move_store_to_a_small_disk(stack, jobs):
-    stack.systemctl("stop", "cordon-spawnd", "cordon-collectd")
-    stack.inside("mount", "-t", "tmpfs", "-o", f"size={200 + jobs // 30}m,mode=700", "store",
-                 "/var/lib/cordon")
-    stack.systemctl("start", "cordon-collectd", "cordon-spawnd")
+            allow = {[] if self.is_lean else ["https://listed.test"]}""")
 
 
 def come_to_rest(stack, tenants, settled):
@@ -142,8 +139,9 @@ def main():
     options = parser.parse_args()
 
     stack = Stack().attach(os.environ)
-    move_store_to_a_small_disk(stack, options.jobs)
-    tenants = [SoakTenant(stack, has_egress=number == 0) for number in range(TENANTS)]
+    stack.mount_empty_store("tmpfs", f"size={200 + options.jobs // 30}m,mode=700")
+    stack.cordon("image", "promote", twin_of_default(stack, lean=True))
+    tenants = [SoakTenant(stack, is_lean=number > 0) for number in range(TENANTS)]
     before = come_to_rest(stack, tenants, lambda held: not any(map(held.get, NONE_AT_REST)))
 
     with tempfile.TemporaryDirectory() as backup:

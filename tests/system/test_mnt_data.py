@@ -144,9 +144,7 @@ def test_it_shares_the_outputs_limits_and_reading_takes_none_of_them(tenant):
 
 
 def test_a_store_that_cannot_map_ids_still_shows_inputs_and_takes_new_files(fresh_stack):
-    fresh_stack.systemctl("stop", "cordon-spawnd", "cordon-collectd")
-    fresh_stack.inside("mount", "-t", "ramfs", "-o", "mode=700", "store", "/var/lib/cordon")
-    fresh_stack.systemctl("start", "cordon-collectd", "cordon-spawnd")
+    fresh_stack.mount_empty_store("ramfs", "mode=700")
     client = fresh_stack.client()
     job = run(client, "cat a.txt in/b.txt > both.txt; echo 2 >> a.txt")
     assert contents(client, job) == {"both.txt": "a\nb\n"}

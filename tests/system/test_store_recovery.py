@@ -76,9 +76,7 @@ def test_collectd_is_killed_at_random_points_under_load(fresh_stack):
 
 def test_a_full_disk_gives_a_clear_error_and_damages_nothing(fresh_stack):
     stack = fresh_stack
-    stack.systemctl("stop", "cordon-spawnd", "cordon-collectd")
-    stack.inside("mount", "-t", "tmpfs", "-o", "size=24m,mode=700", "small", "/var/lib/cordon")
-    stack.systemctl("start", "cordon-collectd", "cordon-spawnd")
+    stack.mount_empty_store("tmpfs", "size=24m,mode=700")
     client = stack.client()
     kept = client.put("kept.txt", "kept")
     spare = client.put("spare.txt", "x" * (2 << 20))

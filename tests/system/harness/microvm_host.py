@@ -1,13 +1,10 @@
 """A stack that has QEMU, and images packed for microVMs."""
 
 import contextlib
-import json
-import os
-import shutil
-import subprocess
 import uuid
 from pathlib import Path
 
+from .images import twin_of_default
 from .stack import Stack
 from .wait import wait_until
 
@@ -18,7 +15,7 @@ PATIENCE = 900  # emulation on a busy machine
 class MicrovmHost(Stack):
     def __init__(self):
         super().__init__(packages=["qemu-system-x86"])
-        self._images = {}
+        self._packed = set()
 
     def __enter__(self):
         self.start()
@@ -31,28 +28,12 @@ class MicrovmHost(Stack):
 
     def image(self, lean):
         """The name of a packed twin of the default image. A lean one boots much sooner."""
-        if lean not in self._images:
-            self._images[lean] = self._make_twin(lean)
-        return self._images[lean]
-
-    def _make_twin(self, lean):
-        digest = os.urandom(32).hex()
-        source, twin = self.image_dir / "promoted/default", self.image_dir / "store" / digest
-        twin.mkdir()
-        subprocess.run(["cp", "-al", (source / "root").resolve(), twin / "root"], check=True)
-        if lean:
-            shutil.rmtree(twin / "root/usr/lib/python3/dist-packages")
-            shutil.rmtree(twin / "root/usr/share/fonts")
-            runtime = twin / "root/etc/cordon-image.json"
-            settings = {**json.loads(runtime.read_text()), "preload": []}
-            runtime.unlink()  # it is a hard link to the default image's
-            runtime.write_text(json.dumps(settings))
-        name = "lean" if lean else "whole"
-        manifest = json.loads((source / "manifest.json").read_text())
-        (twin / "manifest.json").write_text(json.dumps(manifest | {"digest": digest, "name": name}))
-        self.cordon("image", "pack", digest, timeout=PATIENCE)
-        self.cordon("image", "promote", digest)
-        return name
+        if lean not in self._packed:
+            digest = twin_of_default(self, lean)
+            self.cordon("image", "pack", digest, timeout=PATIENCE)
+            self.cordon("image", "promote", digest)
+            self._packed.add(lean)
+        return "lean" if lean else "whole"
 
     @contextlib.contextmanager
     def user(self, policy="", isolation=EMULATED, lean=True):

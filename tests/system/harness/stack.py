@@ -238,6 +238,13 @@ class Stack:
         path.chmod(0o640)
         os.chown(path, 0, path.parent.stat().st_gid)
 
+    def mount_empty_store(self, kind, options):
+        """Without its socket, collectd cannot be started by another daemon meanwhile."""
+        units = ("cordon-collectd.socket", "cordon-collectd", "cordon-spawnd")
+        self.systemctl("stop", *units)
+        self.inside("mount", "-t", kind, "-o", options, "store", "/var/lib/cordon")
+        self.systemctl("start", *units)
+
     def unused_uid(self):
         return next(self._uids)
 
