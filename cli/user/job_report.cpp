@@ -103,13 +103,15 @@ void report_outcome(const Json& job) {
         if (status == "signaled") status += ", signal " + job.at("signal").dump();
         say(fmt::format("job {} ended: {}", job.value("job_id", ""), status));
     }
-    // Otherwise the hint tells an agent how to page through long output, which we have printed.
     const Json session = job.value("session", Json::object());
-    for (const Json& name : session.value("not_kept", Json::array())) {
+    const Json not_kept = session.value("not_kept", Json::array());
+    for (const Json& name : not_kept) {
         say(fmt::format("the session has not kept {}", name.get<std::string>()));
     }
+    // Otherwise the hint tells an agent how to page through long output, which we have printed.
     const bool has_trouble = job.at("status") != "ok" || !session.value("saved", true) ||
-                             job.contains("limits_hit") || job.contains("egress_denied");
+                             !not_kept.empty() || job.contains("limits_hit") ||
+                             job.contains("egress_denied");
     if (has_trouble && job.contains("hint")) say("hint: " + job.value("hint", ""));
 }
 

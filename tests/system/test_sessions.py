@@ -180,7 +180,7 @@ def test_the_command_line(stack, workspace, data):
     flags = ("--workspace", workspace)
     step = ("run", "-", "--session", "売上 2026", *flags)
     first = stack.cordon(*step, "-i", data / "sales.csv", input="n = 2; g = (a for a in 'b')")
-    assert "has not kept g" in first.stderr
+    assert "has not kept g" in first.stderr and "generator" in first.stderr.partition("hint:")[2]
     assert stack.cordon(*step, input="n * len(open('sales.csv').read())").stdout == "16\n"
     [listed] = sessions_of(stack, *flags)
     assert (listed["name"], listed["steps"], listed["file_bytes"]) == ("売上 2026", 2, 8)
