@@ -165,7 +165,7 @@ def test_an_upload_is_resumed_where_it_stopped(gateway, staff, person, hangs_up)
 def test_the_manuals_curl_commands_work(gateway, http_stack, person, tmp_path):
     page = (TOP / "docs/gateway.md").read_text()
     call, put, get, put_big, ask, go_on = re.findall(r"^curl .*(?:\n .*)?", page, re.MULTILINE)
-    variables = {"URL": gateway.url, "KEY": person.token}
+    variables = {"URL": gateway.url, "KEY": person.token, "HOME": tmp_path}
 
     def run(command):
         return subprocess.run(http_stack.in_network("/bin/sh", "-c", command), cwd=tmp_path,
@@ -173,7 +173,8 @@ def test_the_manuals_curl_commands_work(gateway, http_stack, person, tmp_path):
                               capture_output=True, text=True).stdout
 
     assert json.loads(json.loads(run(call))["result"]["content"][0]["text"])["value"] == "42"
-    for name in ("sales.csv", "big.parquet"):
+    (tmp_path / "data").mkdir()
+    for name in ("data/sales.csv", "big.parquet"):
         (tmp_path / name).write_bytes(CONTENT[:5000])
     variables["FILE_ID"] = json.loads(run(put))["file_id"]
     run(get)
