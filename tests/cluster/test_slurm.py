@@ -122,6 +122,30 @@ def test_two_jobs_of_one_host_run_on_both_nodes_and_a_third_waits(cluster, slurm
     assert caller.finish(third)["status"] == "ok"
 
 
+def test_a_job_cannot_be_claimed_a_second_time(cluster, slurm, witness, caller):
+    slurm.let_jobs_start(False)
+    token, job_id = submit(caller, witness)
+    slurm.await_state(job_id, "PENDING")
+    pointers = {key: cluster.s3.get(key) for key in cluster.s3.list("batch/")}
+    assert pointers
+
+    def require_refusals():
+        for host in cluster.hosts:
+            for key, content in pointers.items():  # as if the claim had failed to tidy up
+                cluster.s3.put(key, content)
+            claim = host.cordon("batch", job_id, check=False)
+            assert claim.returncode == 1 and "no job with this id waits" in claim.stderr
+
+    slurm.let_jobs_start(True)
+    wait_until(lambda: witness.runs_of(token), "the job to run")
+    require_refusals()
+    assert caller.call("get_job", job_id=job_id, wait_seconds=0)["status"] == "running"
+    caller.call("cancel_job", job_id=job_id)
+    assert caller.finish(job_id)["status"] == "cancelled"
+    require_refusals()
+    assert len(witness.runs_of(token)) == 1
+
+
 def sandboxes_on(host):
     """Those of jobs with a size, for which none waits ready."""
     return [pids for pids in processes_in(host, "cordon-job-").values()

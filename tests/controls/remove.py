@@ -18,7 +18,10 @@ def outcome_of(test):
     suite = ElementTree.parse(REPORT).find("testsuite")
     if int(suite.get("errors")) or int(suite.get("skipped")) or not int(suite.get("tests")):
         return "could not run"
-    return "fails" if int(suite.get("failures")) else "STILL PASSES"
+    failure = suite.find("testcase/failure")
+    if failure is None:
+        return "STILL PASSES"
+    return "fails: " + failure.get("message").partition("\n")[0][:120]
 
 
 def outcome_without(control):
@@ -40,6 +43,6 @@ caught = 0
 for name in chosen:
     outcome = outcome_without(controls[name])
     print(f"without {name}: {controls[name]['test']} {outcome}", flush=True)
-    caught += outcome == "fails"
+    caught += outcome.startswith("fails")
 print(f"{caught} of {len(chosen)} removals were caught")
 sys.exit(not chosen or caught != len(chosen))

@@ -32,13 +32,15 @@ def test_secrets_and_the_network_are_out_of_reach_of_all_but_egressd(stack, daem
 
 def test_backup_and_restore_as_the_manual_gives_them(fresh_stack):
     section = MANUAL.partition("## Backup and restore")[2]
-    backup, restore = re.findall(r"```sh\n(.*?)```", section.replace("sudo ", ""), re.DOTALL)
+    backup, restore, around_a_snapshot = re.findall(r"```sh\n(.*?)```",
+                                                    section.replace("sudo ", ""), re.DOTALL)
     with fresh_stack.client() as client:
         kept = client.put("kept.txt", "before the backup")
         fresh_stack.inside("sh", "-ec", backup)
         client.call("delete_file", file_id=kept)
         later = client.put("later.txt", "after the backup")
         fresh_stack.inside("sh", "-ec", restore)
+        fresh_stack.inside("sh", "-ec", around_a_snapshot)
         job = client.run("cat /work/input/kept.txt", language="bash", inputs=[kept])
         assert job["stdout"] == "before the backup"
         assert client.call("read_file", file_id=later)["error"]["code"] == "not_found"

@@ -82,11 +82,24 @@ def test_an_upgrade_ends_the_templates_that_a_crash_would_keep(fresh_stack):
         wait_until(lambda: scope not in processes_in(fresh_stack, "cordon-template-"))
 
 
+def lend_uids_from_the_same_start(stack):
+    """So that a new spawnd first tries the uid of the last one's first job."""
+    library = stack.root / "usr/lib/no-chance.so"
+    subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-o", library, "-"], text=True, check=True,
+                   input="unsigned arc4random(void) { return 0; }")
+    library.chmod(0o755)
+    drop_in = stack.root / "run/systemd/system/cordon-spawnd.service.d/no-chance.conf"
+    drop_in.parent.mkdir(parents=True)
+    drop_in.write_text("[Service]\nEnvironment=LD_PRELOAD=/usr/lib/no-chance.so\n")
+    stack.systemctl("daemon-reload")
+    stack.systemctl("restart", "cordon-spawnd")
+
+
 def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack):
     impatient = fresh_stack.root / "run/systemd/system/cordon-job-.scope.d/impatient.conf"
     impatient.parent.mkdir(parents=True)
     impatient.write_text("[Scope]\nTimeoutStopSec=100ms\n")
-    fresh_stack.systemctl("daemon-reload")
+    lend_uids_from_the_same_start(fresh_stack)
     with fresh_stack.client() as client:
         job = RunningJob(fresh_stack, client)
         scope = f"cordon-job-{job.uid}.scope"
@@ -101,7 +114,8 @@ def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack):
             fresh_stack.kill("spawnd")
             wait_until(lambda: "Failed with result 'timeout'" in fresh_stack.journal("-u", scope),
                        "systemd to give up on the scope")
-            assert output_of(client, "print(1)") == "1\n"
+            assert int(output_of(client, "import os; print(os.getuid())")) != job.uid
+            assert scope in fresh_stack.journal("_COMM=cordon-spawnd")  # it did try that uid
             assert job.pid in pids_of_job(fresh_stack, job.uid)
             assert "already" in take_the_scope().stderr
         wait_until(lambda: take_the_scope().returncode == 0, "the uid to be free")
