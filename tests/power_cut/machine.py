@@ -31,6 +31,7 @@ class Port:
         return "".join(lines)
 
     def client(self, workspace):
+        self.run("true")  # a boot may take longer than a client waits
         self.send(f"exec cordon mcp --workspace {workspace}")
         return Client(self)
 
@@ -49,13 +50,13 @@ class Machine:
         pairs = [socket.socketpair() for _ in range(ports)]
         numbers = [theirs.fileno() for _, theirs in pairs]
         self._qemu = subprocess.Popen([
-            "setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max",
-            "-smp", "2", "-m", "3G", "-nodefaults", "-display", "none", "-nic", "none",
+            "setpriv", "--pdeathsig=KILL", "qemu-system-x86_64", "-accel", "tcg",
+            "-m", "3G", "-nodefaults", "-display", "none", "-nic", "none",
             "-serial", f"file:{work}/console", "-device", "virtio-rng-pci",
             "-drive", f"file=nbd+unix:///?socket={plug},format=raw,if=virtio,cache=writeback",
             "-kernel", next(system.glob("boot/vmlinuz-*")),
             "-initrd", next(system.glob("boot/initrd.img-*")),
-            "-append", "root=/dev/vda rw console=ttyS0 quiet systemd.getty_auto=no",
+            "-append", "root=/dev/vda rw console=ttyS0 quiet systemd.getty_auto=no mitigations=off",
             "-device", "virtio-serial-pci",
             *(word for number in numbers for word in (
                 "-chardev", f"socket,id=p{number},fd={number}",

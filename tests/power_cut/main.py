@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from callers import Caller
+from harness import wait_until
 from machine import Machine
 
 CALLERS = 4
@@ -42,12 +43,20 @@ def check(machine, callers, pool, everything):
     admin.run("cordon store verify; cordon audit verify")
 
 
-def work_until_cut(machine, callers, pool, seconds):
+def work_until_cut(machine, callers, pool, chance):
+    """By ids and not by time, so that a slow machine has as much to lose."""
+    def ids():
+        return sum(len(caller.files) + len(caller.jobs) for caller in callers)
+
+    goal = ids() + chance.randrange(5, 40)
     working = [pool.submit(caller.work) for caller in callers]
-    time.sleep(seconds)
+    wait_until(lambda: ids() >= goal or any(thread.done() for thread in working), "ids", 900)
+    time.sleep(chance.uniform(0, 0.5))
+    is_served = not any(thread.done() for thread in working)
     machine.cut_power()
     for thread in working:
         thread.result()
+    assert is_served, "a caller lost its service before the cut"
 
 
 def main():
@@ -71,7 +80,7 @@ def main():
                       f"deletions and {sum(len(each.jobs) for each in callers)} jobs hold",
                       flush=True)
                 if cuts < options.cuts:
-                    work_until_cut(machine, callers, pool, chance.uniform(3, 15))
+                    work_until_cut(machine, callers, pool, chance)
     assert any(files) and any(caller.jobs for caller in callers), "nothing was acknowledged"
     for fate, count in sum((caller.tally for caller in callers), collections.Counter()).items():
         print(f"{count} jobs were {fate}")

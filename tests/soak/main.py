@@ -99,8 +99,9 @@ def run_load(stack, callers, faults, options):
                 reach(2 / 3 * number / options.faults)
                 faults.inject()
                 if number % 50 == 0:
-                    wrong = sum(len(caller.wrong) for caller in callers)
-                    print(f"{number} faults, {wrong} wrong answers", file=sys.stderr, flush=True)
+                    wrong = [text for caller in callers for text in caller.wrong]
+                    print(f"{number} faults, {len(wrong)} wrong answers", *wrong[:1],
+                          file=sys.stderr, flush=True)
             for step in range(9, 13):
                 reach(step / 12)
                 memory.append(leftovers.own_memory(stack))
@@ -152,8 +153,9 @@ def main():
         faults.back_up()
         subprocess.run(["sha256sum", "--check", "--quiet", "SHA256SUMS"], cwd=backup, check=True)
     faults.probe.close()
+    with concurrent.futures.ThreadPoolExecutor(len(callers)) as pool:
+        list(pool.map(Caller.recheck, callers))
     for caller in callers:
-        caller.recheck()
         caller.client.close()
     after = come_to_rest(stack, tenants, lambda held: all(held[k] <= before[k] for k in before))
     for part in ("audit", "store"):

@@ -41,7 +41,7 @@ class Client:
         self.close()
 
     def _pump(self):
-        with self.process.stdout as lines:
+        with contextlib.suppress(ConnectionResetError), self.process.stdout as lines:
             for line in lines:
                 self._lines.put(line)
         self._lines.put(b"")
