@@ -10,6 +10,11 @@
 using namespace cordon;
 using namespace cordon::inspector;
 
+// As under the inspector's own limit, a decoder that asks for more memory is refused it.
+extern "C" const char* __asan_default_options() {
+    return "allocator_may_return_null=1:max_allocation_size_mb=512";
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     static Examiner examiner = [] {
         require(std::setlocale(LC_CTYPE, "C.UTF-8") != nullptr, "the locale is the inspector's");

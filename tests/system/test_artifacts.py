@@ -74,7 +74,7 @@ def test_ordinary_outputs_pass_with_their_types(client):
 def test_unsafe_outputs_are_held_back_with_their_reasons(client):
     files, rejected = run_program(client, "unsafe.py")
     assert list(files) == []
-    assert len(rejected) == 59
+    assert len(rejected) == 60
     assert {name: file["reason"] for name, file in rejected.items()} == {
         name: name.split("/")[0] for name in rejected}
     limit = "100 times its size (artifacts.max_expansion)"

@@ -71,6 +71,8 @@ entry, end = plain[plain.index(CENTRAL):plain.index(END)], plain[plain.index(END
 twice = patched(end, END, 8, struct.pack("<HHI", 2, 2, 2 * len(entry)))
 write("unsafe_archive/overlap.zip", plain[:plain.index(END)] + entry + twice)
 write("unsafe_archive/locator_in_comment.zip", plain[:-2] + b"\x14\0PK\6\7" + bytes(16))
+# Its dictionary is larger than an inspector's memory.
+write("damaged/greedy.lzma", patched(lzma.compress(b"a", lzma.FORMAT_ALONE), b"]", 1, b"\xff" * 4))
 write("unsafe_archive/name.tar.lzma", lzma.compress(tarred("../a"), lzma.FORMAT_ALONE))
 for kind in (tarfile.SYMTYPE, tarfile.LNKTYPE, tarfile.CHRTYPE, tarfile.FIFOTYPE):
     write(f"unsafe_archive/type{kind.decode()}.tar", tarred("a", kind))
