@@ -103,7 +103,7 @@ class Caller:
             job = self.finish(self.ask("get_job", job_id=job_id, wait_seconds=0))
             assert job["status"] in ("ok", "sandbox_error"), job
             if was in UNFINISHED:
-                self.tally[f"{was} at a cut, and then {job['status']}"] += 1
+                self.tally[f"last seen {was}, and after the cut {job['status']}"] += 1
         for file_id in (ids | self.unchecked) & self.files.keys():
             if self.files[file_id]:
                 assert sha256(self.client.read(file_id)) == self.files[file_id], file_id
