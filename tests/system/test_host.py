@@ -49,6 +49,8 @@ def test_a_job_waits_until_its_memory_limit_fits_under_the_cap(host):
     "import os, time\nif os.fork() == 0: b'x' * (900 << 20)\ntime.sleep(600)",
 ])
 def test_a_job_that_the_cap_kills_is_not_blamed(host, code):
+    # Under emulation, the kernel can reclaim for over a minute before it kills.
+    host.write_policy("defaults.toml", 'limits.wall_time = "10m"')
     with host.client() as client:
         cap(host, "MemoryMax=700M")
         assert output_of(client, "print('alone')") == "alone\n"
