@@ -1,9 +1,11 @@
 """What spawnd keeps when it crashes, and what it does not."""
 
 import os
+import shutil
 import signal
 import subprocess
 
+import pytest
 from harness import wait_until
 from harness.jobs import RunningJob, output_of, pids_of_job, processes_in
 
@@ -95,11 +97,15 @@ def lend_uids_from_the_same_start(stack):
     stack.systemctl("restart", "cordon-spawnd")
 
 
-def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack):
+@pytest.mark.parametrize("is_tried", [False, pytest.param(True, marks=pytest.mark.skipif(
+    not shutil.which("cc"), reason="needs a C compiler, which the guest of tools/test-vm lacks"))])
+def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack, is_tried):
     impatient = fresh_stack.root / "run/systemd/system/cordon-job-.scope.d/impatient.conf"
     impatient.parent.mkdir(parents=True)
     impatient.write_text("[Scope]\nTimeoutStopSec=100ms\n")
-    lend_uids_from_the_same_start(fresh_stack)
+    fresh_stack.systemctl("daemon-reload")
+    if is_tried:
+        lend_uids_from_the_same_start(fresh_stack)
     with fresh_stack.client() as client:
         job = RunningJob(fresh_stack, client)
         scope = f"cordon-job-{job.uid}.scope"
@@ -115,7 +121,8 @@ def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack):
             wait_until(lambda: "Failed with result 'timeout'" in fresh_stack.journal("-u", scope),
                        "systemd to give up on the scope")
             assert int(output_of(client, "import os; print(os.getuid())")) != job.uid
-            assert scope in fresh_stack.journal("_COMM=cordon-spawnd")  # it did try that uid
+            if is_tried:
+                assert scope in fresh_stack.journal("_COMM=cordon-spawnd")
             assert job.pid in pids_of_job(fresh_stack, job.uid)
             assert "already" in take_the_scope().stderr
         wait_until(lambda: take_the_scope().returncode == 0, "the uid to be free")
