@@ -1,5 +1,7 @@
 // Runs a fuzz target without libFuzzer: on each file of a directory, and then on the same
 // pseudo-random changes to them every time. A target shows a fault by aborting.
+#include <sys/resource.h>
+
 #include <algorithm>
 #include <cstdint>
 #include <filesystem>
@@ -14,6 +16,15 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 namespace {
 
 constexpr int rounds = 5000;
+
+// The inspector's bound. Without one, an input that asks for gigabytes gets them, and under meson
+// malloc fills them all.
+void limit_memory() {
+#ifndef __SANITIZE_ADDRESS__  // whose shadow memory would not fit
+    const rlimit most{rlim_t{512} << 20, rlim_t{512} << 20};
+    if (::setrlimit(RLIMIT_DATA, &most) != 0) throw std::runtime_error{"cannot limit memory"};
+#endif
+}
 
 std::vector<std::string> read_seeds(const char* directory) {
     std::vector<std::string> seeds;
@@ -52,6 +63,7 @@ void run(const std::string& input) {
 
 int main(int count, char** words) try {
     if (count != 2) throw std::invalid_argument{"name the directory of seeds"};
+    limit_memory();
     const std::vector<std::string> seeds = read_seeds(words[1]);
     for (const std::string& seed : seeds) run(seed);
     std::mt19937 random{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): a failure must come again
