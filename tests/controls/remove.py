@@ -1,5 +1,6 @@
 """Edits the tree that it runs in: use tools/test-controls, which makes a copy."""
 
+import functools
 import os
 import subprocess
 import sys
@@ -8,12 +9,31 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 REPORT = "build/control.xml"
+CONTAINER_TESTS = "../container/"
+
+
+def output_of(*command):
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+@functools.cache
+def packages():
+    """Those of the last commit, since the container's controls are all outside them."""
+    built = output_of(Path(os.environ["CORDON_CHECKOUT"], "tools/build-deb"))
+    return Path(built.splitlines()[0]).parent
+
+
+def command_for(test):
+    if not test.startswith(CONTAINER_TESTS):
+        return [sys.executable, "-B", "-m", "pytest", f"tests/system/{test}"]
+    archive = output_of("tools/build-container", "--packages", packages()).strip()
+    return ["tools/test-container", "--archive", archive, "--", "-k", test.partition("::")[2]]
 
 
 def outcome_of(test):
     """An error is no failure: it means that the test never got to probe anything."""
-    subprocess.run([sys.executable, "-B", "-m", "pytest", "-x", "--junit-xml", REPORT,
-                    f"tests/system/{test}"], capture_output=True,
+    Path(REPORT).unlink(missing_ok=True)
+    subprocess.run([*command_for(test), "-x", "--junit-xml", REPORT], capture_output=True,
                    env={**os.environ, "CORDON_TEST_TIMEOUT": "20"})
     suite = ElementTree.parse(REPORT).find("testsuite")
     if int(suite.get("errors")) or int(suite.get("skipped")) or not int(suite.get("tests")):
@@ -39,6 +59,8 @@ def outcome_without(control):
 
 controls = tomllib.loads(Path(__file__).with_name("controls.toml").read_text())
 chosen = [name for name in controls if any(word in name for word in sys.argv[1:] or [""])]
+if not all(controls[name]["test"].startswith(CONTAINER_TESTS) for name in chosen):
+    subprocess.run(["tools/with-stack", "--", "true"], check=True)  # too slow for a test's time
 caught = 0
 for name in chosen:
     outcome = outcome_without(controls[name])
