@@ -1,7 +1,6 @@
 """Who is admitted while the host's directory of users is down."""
 
 import signal
-import subprocess
 
 import pytest
 from harness import Stack, wait_until
@@ -89,10 +88,7 @@ def outcome(client):
 @pytest.fixture(scope="module")
 def directory_stack():
     with Stack() as stack:
-        library = stack.root / "usr/lib/libnss_outage.so.2"
-        subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-o", library, "-"], input=MODULE,
-                       text=True, check=True)
-        library.chmod(0o755)
+        stack.add_library("libnss_outage.so.2", MODULE)
         (stack.root / "etc/nsswitch.conf").write_text("passwd: files outage\ngroup: files outage\n")
         yield Directory(stack)
 

@@ -1,11 +1,9 @@
 """What spawnd keeps when it crashes, and what it does not."""
 
 import os
-import shutil
 import signal
 import subprocess
 
-import pytest
 from harness import wait_until
 from harness.jobs import RunningJob, output_of, pids_of_job, processes_in
 
@@ -86,10 +84,7 @@ def test_an_upgrade_ends_the_templates_that_a_crash_would_keep(fresh_stack):
 
 def lend_uids_from_the_same_start(stack):
     """So that a new spawnd first tries the uid of the last one's first job."""
-    library = stack.root / "usr/lib/no-chance.so"
-    subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-o", library, "-"], text=True, check=True,
-                   input="unsigned arc4random(void) { return 0; }")
-    library.chmod(0o755)
+    stack.add_library("no-chance.so", "unsigned arc4random(void) { return 0; }")
     drop_in = stack.root / "run/systemd/system/cordon-spawnd.service.d/no-chance.conf"
     drop_in.parent.mkdir(parents=True)
     drop_in.write_text("[Service]\nEnvironment=LD_PRELOAD=/usr/lib/no-chance.so\n")
@@ -97,15 +92,11 @@ def lend_uids_from_the_same_start(stack):
     stack.systemctl("restart", "cordon-spawnd")
 
 
-@pytest.mark.parametrize("is_tried", [False, pytest.param(True, marks=pytest.mark.skipif(
-    not shutil.which("cc"), reason="needs a C compiler, which the guest of tools/test-vm lacks"))])
-def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack, is_tried):
+def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack):
     impatient = fresh_stack.root / "run/systemd/system/cordon-job-.scope.d/impatient.conf"
     impatient.parent.mkdir(parents=True)
     impatient.write_text("[Scope]\nTimeoutStopSec=100ms\n")
-    fresh_stack.systemctl("daemon-reload")
-    if is_tried:
-        lend_uids_from_the_same_start(fresh_stack)
+    lend_uids_from_the_same_start(fresh_stack)
     with fresh_stack.client() as client:
         job = RunningJob(fresh_stack, client)
         scope = f"cordon-job-{job.uid}.scope"
@@ -121,8 +112,7 @@ def test_a_tree_that_will_not_die_keeps_its_uid_through_a_crash(fresh_stack, is_
             wait_until(lambda: "Failed with result 'timeout'" in fresh_stack.journal("-u", scope),
                        "systemd to give up on the scope")
             assert int(output_of(client, "import os; print(os.getuid())")) != job.uid
-            if is_tried:
-                assert scope in fresh_stack.journal("_COMM=cordon-spawnd")
+            assert scope in fresh_stack.journal("_COMM=cordon-spawnd")  # it did try that uid
             assert job.pid in pids_of_job(fresh_stack, job.uid)
             assert "already" in take_the_scope().stderr
         wait_until(lambda: take_the_scope().returncode == 0, "the uid to be free")

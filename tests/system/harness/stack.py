@@ -238,6 +238,13 @@ class Stack:
         path.chmod(0o640)
         os.chown(path, 0, path.parent.stat().st_gid)
 
+    def add_library(self, name, source):
+        """Compiles C into the stack's /usr/lib."""
+        library = self.root / "usr/lib" / name
+        subprocess.run(["cc", "-shared", "-fPIC", "-x", "c", "-o", library, "-"], input=source,
+                       text=True, check=True)
+        library.chmod(0o755)
+
     def mount_empty_store(self, kind, options):
         """Without its socket, collectd cannot be started by another daemon meanwhile."""
         units = ("cordon-collectd.socket", "cordon-collectd", "cordon-spawnd")
