@@ -1,6 +1,6 @@
 // Times the inspection of files, each as the only output of a job, by the inspector that was built:
-//   ninja -C build collectd/inspector/bench-inspect
-//   build/collectd/inspector/bench-inspect ROUNDS [--upload] FILE...
+//   ninja -C build collectd/inspection/bench-inspect
+//   build/collectd/inspection/bench-inspect ROUNDS [--upload] FILE...
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/resource.h>
