@@ -18,6 +18,8 @@ services:
     restart: unless-stopped
     stop_grace_period: 1m
     pids_limit: -1 # podman has one of its own, which is too low for 16 jobs
+    ulimits:
+      core: 1 # keeps jobs from the host's crash logger
     cap_add:
       - SYS_ADMIN
       - NET_ADMIN

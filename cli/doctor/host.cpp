@@ -105,6 +105,17 @@ Finding check_user_namespaces() {
     return {check, Health::ok, fmt::format("up to {}", most)};
 }
 
+// A socket, unlike a pipe, gets a dump whatever the limit is.
+Finding check_core_dumps() {
+    if (first_line("/proc/sys/kernel/core_pattern").starts_with('@')) {
+        return {"core dumps", Health::warning,
+                "the memory of a job that crashes goes to the crash logger's socket",
+                "Set the sysctl kernel.core_pattern to a file name or a `|program`, in "
+                "/etc/sysctl.d."};
+    }
+    return {"core dumps", Health::ok, "they can be turned off for jobs"};
+}
+
 // The images of the tenants that have `limits.io`.
 std::set<std::string> images_read_slowly() try {
     const Policy policy = read_policy_directory(policy_directory());
@@ -147,7 +158,8 @@ Finding check_io(const std::set<std::string>& images) {
 }  // namespace
 
 Findings check_host() {
-    Findings findings{check_kernel(), check_seccomp(), check_cgroups(), check_user_namespaces()};
+    Findings findings{check_kernel(), check_seccomp(), check_cgroups(), check_user_namespaces(),
+                      check_core_dumps()};
     if (const auto images = images_read_slowly(); !images.empty())
         findings.push_back(check_io(images));
     return findings;

@@ -29,7 +29,7 @@ def engine(*arguments, check=True, **options):
 def documented_grants():
     """Those of the manual's first `docker run`."""
     command = re.search(r"docker run (.*\\\n)*.*", (TOP / "docs/container.md").read_text())[0]
-    return shlex.split(" ".join(re.findall(r"--(?:cap-add|security-opt) \S+", command)))
+    return shlex.split(" ".join(re.findall(r"--(?:cap-add|security-opt|ulimit) \S+", command)))
 
 
 def least_grants(without=None):

@@ -23,7 +23,8 @@ def test_it_merges_and_its_settings_start_a_cordon_at_its_url(started, tmp_path)
     assert set(api["networks"]) - set(cordon["networks"]) == {"default"}
 
     grants = [*(f"--cap-add={name}" for name in cordon["cap_add"]),
-              *(f"--security-opt={option}" for option in cordon["security_opt"])]
+              *(f"--security-opt={option}" for option in cordon["security_opt"]),
+              *(f"--ulimit={name}={value}" for name, value in cordon["ulimits"].items())]
     with started(grants=grants) as container:
         container.write("/etc/cordon/tenants.d/chat.toml", "")
         reply = container.gateway().person("chat").http(

@@ -84,6 +84,7 @@ def test_a_policy_that_loads_may_still_be_at_fault(stack, tmp_path, text, mode, 
                                           reason="this kernel cannot swap")),
     ("proc/sys/kernel/unprivileged_userns_clone", "0", "user namespaces", "userns_clone=1"),
     ("proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1", "user namespaces", "profile"),
+    ("proc/sys/kernel/core_pattern", "@@/run/coredump.socket", "core dumps", "core_pattern"),
 ])
 def test_an_unfit_host(stack, tmp_path, file, text, check, remedy):
     """The doctor is shown a made-up /proc/sys and /sys, in a mount namespace of its own."""
@@ -94,5 +95,5 @@ def test_an_unfit_host(stack, tmp_path, file, text, check, remedy):
     found = troubles(subprocess.run(
         ["unshare", "--mount", "sh", "-ec", script], cwd=tmp_path, capture_output=True,
         env={**stack.env, "CORDON_SOCKET": f"{tmp_path}/broker.sock"}, timeout=TIMEOUT))
-    assert set(found) & {"kernel", "seccomp", "cgroups", "user namespaces"} == {check}
+    assert set(found) & {"kernel", "seccomp", "cgroups", "user namespaces", "core dumps"} == {check}
     assert remedy in found[check]["remedy"]

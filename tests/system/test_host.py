@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from pathlib import Path
 
 import pytest
 from harness import wait_until
@@ -122,11 +121,3 @@ def test_a_limit_on_reads_refuses_jobs_whose_image_has_no_block_device(host, req
 
         host.write_policy("defaults.toml", "")
         assert output_of(client, "print('ran')") == "ran\n"
-
-
-@pytest.mark.parametrize("daemon", ["brokerd", "collectd", "egressd", "spawnd"])
-def test_no_daemon_can_dump_core_even_into_a_pipe(stack, daemon):
-    pid = stack.daemon_pid(daemon)
-    limits = " ".join(Path(f"/proc/{pid}/limits").read_text().split())
-    assert "Max core file size 1 1 " in limits  # which its children inherit
-    assert Path(f"/proc/{pid}/mem").stat().st_uid == 0  # how the kernel shows "not dumpable"

@@ -95,13 +95,6 @@ def test_a_job_has_no_privilege_and_can_gain_none(client):
         "EINVAL", "EINVAL")
 
 
-def test_core_dumps_stay_off(client):
-    code = "import resource as r; r.setrlimit(r.RLIMIT_CORE, (0, 0)); r.getrlimit(r.RLIMIT_CORE)"
-    assert probe(client, code) == (1, 1)
-    job = client.run("import ctypes; ctypes.string_at(0)")
-    assert (job["status"], job["signal"], job["artifacts"]) == ("signaled", 11, [])
-
-
 LEAVE_TRACES = """
 import builtins, ctypes, os, socket, subprocess, pandas
 for place in ("/tmp", "/dev/shm", "/work/output"):

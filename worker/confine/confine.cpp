@@ -49,9 +49,8 @@ void set_limit(int resource, std::uint64_t value, std::string_view step) {
 
 void apply_limits(const Confinement& plan) {
     set_limit(RLIMIT_NOFILE, plan.open_files, "set open_files (above spawnd's LimitNOFILE?)"sv);
-    set_limit(RLIMIT_FSIZE, plan.file_size, "set file_size"sv);
-    // Unlike 0, 1 also keeps the kernel from piping a job's memory to the host's crash logger.
-    set_limit(RLIMIT_CORE, 1, "forbid core dumps"sv);
+    set_limit(RLIMIT_FSIZE, plan.file_size, "set file_size (above spawnd's LimitFSIZE?)"sv);
+    set_limit(RLIMIT_CORE, plan.core_size, "forbid core dumps"sv);
     write_file("/proc/self/oom_score_adj"sv, "1000"sv);
 }
 

@@ -23,6 +23,7 @@ struct Confinement {
     std::uint32_t uid;
     std::uint64_t open_files;
     std::uint64_t file_size;
+    std::uint64_t core_size;
     IdMap uid_map;
     IdMap gid_map;
     std::uint8_t warm_up;  // a WarmUp

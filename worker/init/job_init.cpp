@@ -5,6 +5,7 @@
 #include <grp.h>
 #include <poll.h>
 #include <sys/fsuid.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -45,10 +46,26 @@ IdMap map_id(std::uint32_t inside, std::uint32_t outside) {
     return map;
 }
 
-void confine_job(const Fd& job, const PrepareWorker& plan, WorkerReady& ready) {
+// Unlike 0, 1 also keeps the kernel from piping a job's memory to the host's crash logger. But sudo
+// sets a hard limit of 0, which nothing in a container may raise.
+std::uint64_t choose_core_size() {
+    rlimit inherited{};
+    check(::getrlimit(RLIMIT_CORE, &inherited), "read the limit on core dumps");
+    if (inherited.rlim_max > 0) return 1;
+    if (read_whole(open_path("/proc/sys/kernel/core_pattern", O_RDONLY)).starts_with('|')) {
+        throw std::runtime_error{
+            "spawnd's hard core limit is 0, which would let the host's crash logger read a job's "
+            "memory: an admin must make it 1, in a container with `--ulimit core=1`"};
+    }
+    return 0;
+}
+
+void confine_job(const Fd& job, const PrepareWorker& plan, std::uint64_t core_size,
+                 WorkerReady& ready) {
     Confinement confinement{plan.job_uid,
                             plan.spec.host_limits.open_files,
                             plan.spec.host_limits.file_size,
+                            core_size,
                             map_id(plan.job_uid, plan.job_uid),
                             map_id(named_gid, plan.job_uid),
                             static_cast<std::uint8_t>(plan.warm_up)};
@@ -108,6 +125,7 @@ Furnished prepare(const Fd& spawnd, const Fd& job) {
     Furnished made;
     answer<PrepareWorker>(spawnd, [&](PrepareWorker asked) {
         const PrepareWorker& plan = made.plan = std::move(asked);
+        const std::uint64_t core_size = choose_core_size();
         made.output_tmpfs = mount_output(plan);
         WorkerReady ready{.output_directory = open_path("/work/output", O_RDONLY | O_DIRECTORY),
                           .scratch_directory = mount_scratch(plan)};
@@ -116,7 +134,7 @@ Furnished prepare(const Fd& spawnd, const Fd& job) {
         mount_data_view(plan.own_inputs, made.output_tmpfs, plan.job_uid);
         start_loopback();
         if (plan.spec.proxy) ready.proxy_listener = listen_as_proxy();
-        confine_job(job, plan, ready);
+        confine_job(job, plan, core_size, ready);
         if (made.has_guest()) {
             const auto guest = decode<GuestPlan>({.body = plan.spec.guest});
             ready.guest_gauges = ask(job, BootGuest{guest, plan.spec.proxy}).gauges;
