@@ -6,10 +6,11 @@ import pytest
 from harness import Stack, wait_until
 
 ANN, ANALYSTS = 63001, 63002
-ACME = 'users = ["ann"]\ngroups = ["analysts"]'
+# The stack has the host's accounts, so these names must be nobody's there.
+ACME = 'users = ["remote-ann"]\ngroups = ["remote-analysts"]'
 
 MODULE = r"""
-/* A directory for the tests: the user ann (63001) and the group analysts (63002). The first letter
+/* A directory for the tests, with one user (63001) and one group (63002). The first letter
  * of /etc/outage makes it fail (f), deny every name (d), or hang (h) while it stays so. */
 #include <errno.h>
 #include <grp.h>
@@ -38,15 +39,15 @@ static enum nss_status status_of(const char* name, const char* known, int* error
 
 enum nss_status _nss_outage_getpwnam_r(const char* name, struct passwd* entry, char* room,
                                        size_t size, int* error) {
-    *entry = (struct passwd){"ann", "x", 63001, 63001, "", "/", "/bin/sh"};
-    return status_of(name, "ann", error);
+    *entry = (struct passwd){"remote-ann", "x", 63001, 63001, "", "/", "/bin/sh"};
+    return status_of(name, "remote-ann", error);
 }
 
 enum nss_status _nss_outage_getgrnam_r(const char* name, struct group* entry, char* room,
                                        size_t size, int* error) {
     static char* members[] = {NULL};
-    *entry = (struct group){"analysts", "x", 63002, members};
-    return status_of(name, "analysts", error);
+    *entry = (struct group){"remote-analysts", "x", 63002, members};
+    return status_of(name, "remote-analysts", error);
 }
 """
 
@@ -110,7 +111,8 @@ def test_a_failed_lookup_admits_nobody_whom_it_may_mean(directory):
     with directory.client(ANN) as ann:
         for refusal in outcome(ann), directory.outcome(63100, ANALYSTS):
             assert refusal.startswith("unavailable: ") and "could not be looked up" in refusal
-        assert '"ann" could not be looked up' in directory.stack.journal("--unit=cordon-brokerd")
+        journal = directory.stack.journal("--unit=cordon-brokerd")
+        assert '"remote-ann" could not be looked up' in journal
         assert directory.outcome(0, 0) == "defaults"  # the host's own files know root
         assert neighbour.client().call("list_files") == {"files": []}
         directory.set("up")

@@ -7,9 +7,9 @@ import uuid
 
 import pytest
 from harness import TIMEOUT, TOP, wait_until
+from harness.clients import CLIENTS, needs_clients
 from harness.gateway import STATELESS
 
-CLIENTS = TOP / "tests/clients"
 CONFORMANCE = TOP / "tests/conformance"
 LEGACY = ["2025-03-26", "2025-06-18", "2025-11-25"]
 SCENARIOS = {
@@ -19,8 +19,7 @@ SCENARIOS = {
                 "sep-2164-resource-not-found", "server-sse-multiple-streams",
                 "http-header-validation", "server-stateless", "caching"]}
 
-pytestmark = pytest.mark.skipif(not (CLIENTS / "node_modules").exists(),
-                                reason="needs `npm ci --prefix tests/clients`")
+pytestmark = needs_clients
 
 
 @pytest.fixture

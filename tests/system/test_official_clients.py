@@ -6,13 +6,12 @@ import sqlite3
 import subprocess
 
 import pytest
-from harness import TIMEOUT, TOP
+from harness import TIMEOUT
+from harness.clients import CLIENTS, needs_clients, needs_recent_node
 
-CLIENTS = TOP / "tests/clients"
 LEGACY = ["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"]
 
-pytestmark = pytest.mark.skipif(not (CLIENTS / "node_modules").exists(),
-                                reason="needs `npm ci --prefix tests/clients`")
+pytestmark = needs_clients
 
 
 def node(stack, home, *arguments):
@@ -30,6 +29,7 @@ def test_sample_analysis_in_every_revision(stack, tmp_path, kind, revisions):
     assert sorted(passed) == revisions
 
 
+@needs_recent_node
 def test_inspector_finds_the_schemas_portable(stack, tmp_path):
     server = {"command": "cordon", "args": ["mcp", "--save-to", str(tmp_path)]}
     config = tmp_path / "servers.json"

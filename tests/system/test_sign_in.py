@@ -2,16 +2,15 @@
 
 import subprocess
 
-import pytest
-from harness import TIMEOUT, TOP
+from harness import TIMEOUT
+from harness.clients import CLIENTS, needs_clients, needs_recent_node
 from harness.issuer import workspace_of
 
-CLIENTS = TOP / "tests/clients"
 ISSUER = "http://127.0.0.1:9400"
 
 
-@pytest.mark.skipif(not (CLIENTS / "node_modules/oidc-provider").exists(),
-                    reason="needs `npm ci --prefix tests/clients`")
+@needs_clients
+@needs_recent_node
 def test_a_person_signs_in_and_analyses_a_file(http_stack, gateway, tmp_path):
     user = http_stack.tenant()
     with subprocess.Popen(http_stack.in_network("node", "sign_in.mjs", ISSUER, "ann"), cwd=CLIENTS,
