@@ -79,7 +79,7 @@ TEST_CASE("all that is cut from a job can be fetched") {
     std::string text = first.at("stdout");
     text.erase(text.find("\n[... "));
     for (const Json& part : parts_of("stdout", "stdout")) text += text_of(part);
-    CHECK(text == job.at("stdout"));
+    CHECK(text == job.at("stdout").get<std::string>());
     text.clear();
     for (const Json& part : parts_of("rejected", "rejected_json")) text += text_of(part);
     CHECK(Json::parse(text) == job.at("rejected"));
