@@ -5,7 +5,8 @@ import subprocess
 import zipfile
 from xml.etree import ElementTree
 
-from harness import TIMEOUT, TOP
+from harness import TIMEOUT
+from harness.clients import CLIENTS
 
 TARGETS = {"East": 1_000_000, "North": 1_250_000, "South": 900_000, "West": 1_100_000}
 MAKE_WORKBOOK = """
@@ -41,7 +42,7 @@ def test_from_a_messy_folder_to_a_report_on_disk(stack, workspace, tmp_path):
     (reports / "report.xlsx").write_text("last month's")
 
     agent = subprocess.run(
-        ["node", TOP / "tests/clients/conversation.mjs", "--workspace", workspace,
+        ["node", CLIENTS / "conversation.mjs", "--workspace", workspace,
          "--share", data, "--save-to", reports],
         env=stack.env, capture_output=True, text=True, timeout=5 * TIMEOUT)
     assert agent.returncode == 0, agent.stdout[-3000:] + agent.stderr
